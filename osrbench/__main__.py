@@ -1,0 +1,3 @@
+from osrbench.cli.app import main
+
+main()

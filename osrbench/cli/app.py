@@ -1,0 +1,33 @@
+"""The `osrbench` program."""
+
+import os
+import sys
+
+import typer
+
+from osrbench.cli import benchmark
+from osrbench.console import say
+from osrbench.errors import OsrbenchError
+
+app = typer.Typer(
+    help="Open-set recognition benchmarks: classify what is known, and say 'new' to the rest.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+app.command()(benchmark.run)
+
+
+@app.command()
+def x() -> None:
+    pass
+
+
+def main() -> None:
+    try:
+        app(prog_name="osrbench")
+    except (OsrbenchError, OSError) as error:
+        if os.environ.get("OSRBENCH_DEBUG"):
+            raise
+        say(f"Error: {error}")
+        sys.exit(1)

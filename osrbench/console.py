@@ -1,0 +1,47 @@
+"""Messages and progress bars. Both go to standard error: standard output is for results."""
+
+from collections.abc import Collection, Iterator
+from typing import TYPE_CHECKING, TypeVar
+
+from rich.console import Console
+
+if TYPE_CHECKING:
+    from rich.progress import Progress, ProgressColumn
+
+T = TypeVar("T")
+
+stderr = Console(stderr=True, markup=False, emoji=False, highlight=False)
+
+
+def say(message: str) -> None:
+    """Tell the user something while work goes on."""
+    stderr.print(message, soft_wrap=True)
+
+
+def bar(*amounts: "ProgressColumn") -> "Progress":
+    """A progress display with the given columns between the bar and the clock."""
+    from rich import progress as columns
+
+    return columns.Progress(
+        columns.TextColumn("{task.description}", markup=False),
+        columns.BarColumn(),
+        *amounts,
+        columns.TimeRemainingColumn(elapsed_when_finished=True),
+        console=stderr,
+        refresh_per_second=2,
+        redirect_stdout=False,
+    )
+
+
+def progress(items: Collection[T], description: str) -> Iterator[T]:
+    """Iterate under a progress bar. A single step needs none."""
+    from rich.progress import TaskProgressColumn
+
+    if len(items) <= 1:
+        yield from items
+        return
+    with bar(TaskProgressColumn()) as display:
+        task = display.add_task(description, total=len(items))
+        for item in items:
+            yield item
+            display.advance(task)

@@ -1,0 +1,1 @@
+"""What a dataset, an embedder and a detector must provide."""

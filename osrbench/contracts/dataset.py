@@ -1,0 +1,73 @@
+"""The dataset contract."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, ClassVar
+
+from osrbench.contracts.plugin import Plugin
+
+if TYPE_CHECKING:
+    from pathlib import Path
+
+    import numpy as np
+
+    from osrbench.files.listing import Files
+    from osrbench.files.source import Download
+
+
+@dataclass(frozen=True, slots=True)
+class Sample:
+    """One row of a manifest."""
+
+    id: str
+    label: str
+    image: Path | np.ndarray | None
+    """A file, uint8 pixels, or None if the copy lacks it."""
+    group: str | None = None
+    """Such as the patient. No group is split; a sample without one stands alone."""
+    split: str | None = None
+    """`train`, `validation` or `test`, if the dataset has an official split."""
+    attributes: Mapping[str, str] = field(default_factory=dict)
+    """Further columns, for breakdowns and `--group-by`. No plugin sees them."""
+
+
+class Dataset(Plugin, ABC):
+    """Lists labelled images, and says where they come from."""
+
+    kind = "dataset"
+    _reserved = Plugin._reserved | {
+        *("licence", "folder", "markers", "sources", "size", "unknown"),
+        *("duplicates", "breakdowns", "embedder", "notice", "seen_by"),
+    }
+
+    licence: ClassVar[str] = "not stated"
+    folder: ClassVar[str] = ""
+    """Its folder in the data directory. Empty if it needs no files."""
+    markers: ClassVar[Sequence[str]] = ()
+    """File name patterns that show `--data-dir` to be this dataset's own folder."""
+    sources: ClassVar[Sequence[Sequence[Download]]] = ()
+    """Alternative sets of downloads, each of them complete. The first is tried first."""
+    size: ClassVar[int | None] = None
+    """How many samples a complete copy has."""
+    unknown: Sequence[str] = ()
+    """The classes usually held out."""
+    duplicates: ClassVar[Sequence[tuple[str, str]]] = ()
+    """Pairs of ids that show the same thing. Their groups are merged."""
+    breakdowns: Sequence[str] = ()
+    """The attributes that records keep, for reports."""
+    embedder: ClassVar[str | None] = None
+    """The embedder that suits it, as `name:key=value`."""
+    notice: ClassVar[str] = ""
+    """What must be said with every prediction from a model trained on it."""
+    seen_by: ClassVar[Sequence[str]] = ()
+    """Pretraining collections that may hold its classes."""
+
+    partial: bool = False
+    """Accept a copy with missing samples. Its records are marked partial."""
+
+    @abstractmethod
+    def samples(self, files: Files) -> Iterable[Sample]:
+        """Every sample, in the order of the official table."""

@@ -1,0 +1,46 @@
+"""The detector contract."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from osrbench.contracts.plugin import Plugin
+
+if TYPE_CHECKING:
+    import numpy as np
+
+    from osrbench.contracts.features import Features
+
+
+class Detector(Plugin, ABC):
+    """Scores how novel samples are."""
+
+    kind = "detector"
+    _reserved = Plugin._reserved | {"needs"}
+
+    needs: Sequence[str] = ()
+    """The arrays that it reads beside `space`, such as "head_weight" or a named space."""
+
+    space: str = "embeddings"
+    """The array that it receives as `embeddings`: embeddings, features, logits or a named space."""
+
+    @abstractmethod
+    def fit(self, train: Features) -> None:
+        """Learn what the known classes look like, forgetting any earlier fit."""
+
+    def tune(self, validation: Features) -> None:
+        """Adjust to the known validation samples. Called once after `fit`."""
+
+    @abstractmethod
+    def score(self, samples: Features) -> np.ndarray:
+        """N scores, higher for more novel. None may depend on the other samples."""
+
+    def classify(self, samples: Features) -> np.ndarray:
+        """N x C class scores, higher for more likely. The logits break ties."""
+        return samples.logits
+
+    def fixed_threshold(self) -> float | None:
+        """A threshold of its own, or None to have one calibrated."""
+        return None

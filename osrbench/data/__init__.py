@@ -1,0 +1,1 @@
+"""From a dataset's name or path to its manifest."""

@@ -1,0 +1,46 @@
+"""Errors that a user can mend. The command line prints them without a traceback."""
+
+import difflib
+from collections.abc import Iterable, Sequence
+
+SHOWN = 100
+
+
+class OsrbenchError(Exception):
+    """One or more mistakes in the input. Each message names the cause and the remedy."""
+
+    @property
+    def problems(self) -> list[str]:
+        return [str(problem) for problem in self.args]
+
+    def __str__(self) -> str:
+        if len(self.args) == 1:
+            return self.problems[0]
+        rest = [f"and {len(self.args) - SHOWN:,} more."] if len(self.args) > SHOWN else []
+        return "\n- ".join([f"{len(self.args):,} problems:", *self.problems[:SHOWN], *rest])
+
+
+def refuse(problems: Sequence[str]) -> None:
+    """Raise one error that lists every problem, if there is any."""
+    if problems:
+        raise OsrbenchError(*problems)
+
+
+def some(names: Iterable[object], limit: int = 5) -> str:
+    """The first few names, and how many are left out."""
+    listed = [str(name) for name in names]
+    rest = f" and {len(listed) - limit:,} more" if len(listed) > limit else ""
+    return ", ".join(listed[:limit]) + rest
+
+
+def suggest(name: str, choices: Iterable[str]) -> str:
+    """A sentence that offers the nearest choice, or else lists them."""
+    by_lower = {choice.lower(): choice for choice in sorted(choices)}
+    if close := difflib.get_close_matches(name.lower(), by_lower, n=1):
+        return f"Did you mean {by_lower[close[0]]!r}?"
+    return f"Choose from: {some(by_lower.values(), 40)}." if by_lower else "There are none."
+
+
+def explain(error: BaseException) -> str:
+    """The message of an error, with its type unless it is one of ours."""
+    return str(error) if isinstance(error, OsrbenchError) else f"{type(error).__name__}: {error}"

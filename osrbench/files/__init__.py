@@ -1,0 +1,1 @@
+"""A dataset's files: downloads, archives and tables."""

@@ -1,0 +1,1 @@
+"""From a scores table to figures with intervals."""

@@ -1,0 +1,105 @@
+"""Metrics and their 95% intervals, as a pure function of a scores table."""
+
+import warnings
+import zlib
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pandas as pd
+
+from osrbench.errors import OsrbenchError
+from osrbench.metrics.figures import Figures, Fold, figures, thresholds
+
+METRIC_VERSION = 1
+ROUNDS = 1000
+CELLS = 1 << 18
+"""Rounds x samples worked on at once: few enough to stay in the processor's cache."""
+
+
+def _sources(scores: pd.DataFrame) -> tuple[np.ndarray, dict[str, int]]:
+    """A column of the weights for each row's group, and how many columns each source has.
+
+    The dataset is one source and each far set another, so adding a far set moves no other figure.
+    """
+    source = scores["set"].where(~scores["set"].isin(["known", "near"]), "").to_numpy()
+    columns, sizes = np.empty(len(scores), np.int64), dict[str, int]()
+    for name in sorted(set(source)):
+        rows = source == name
+        groups, inverse = np.unique(scores["group"].to_numpy()[rows], return_inverse=True)
+        columns[rows] = inverse + sum(sizes.values())
+        sizes[name] = len(groups)
+    return columns, sizes
+
+
+def _weightings(sizes: dict[str, int], rounds: int, step: int) -> Iterator[np.ndarray]:
+    """All ones, then the rounds. RandomState's stream is the same in every numpy release."""
+    yield np.ones((1, sum(sizes.values())))
+    streams = [(np.random.RandomState(zlib.crc32(name.encode())), n) for name, n in sizes.items()]
+    for start in range(0, rounds, step):
+        draws = [
+            np.concatenate([np.bincount(r.randint(n, size=n), minlength=n) for r, n in streams])
+            for _ in range(min(step, rounds - start))
+        ]
+        yield np.array(draws, dtype=np.float64)
+
+
+def replicates(
+    scores: pd.DataFrame,
+    reject_rate: float = 0.05,
+    fixed: Sequence[float] | None = None,
+    rounds: int = ROUNDS,
+    among: np.ndarray | None = None,
+) -> Figures:
+    """Each metric's mean over folds: first on the table itself, then in each round.
+
+    A round draws groups once for all folds and, unless the thresholds are `fixed`, calibrates
+    again. `among` picks the test rows to measure, leaving calibration as it is.
+    """
+    if not np.isfinite(scores["score"]).all():
+        raise OsrbenchError("The scores table has NaN or infinite scores.")
+    columns, sizes = _sources(scores)
+    table = scores.assign(column=columns)
+    classes = sorted({*table["label"][table["set"] == "known"], *table["predicted"]})
+    if among is not None:
+        table = table[among | (table["part"] == "validation")]
+    measured = set(table["fold"][(table["part"] == "test") & (table["set"] == "known")])
+    folds = {n: Fold.of(table[table["fold"] == n], classes) for n in sorted(measured)}
+    chunks = []
+    with np.errstate(divide="ignore", invalid="ignore"), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Mean of empty slice")
+        for weights in _weightings(sizes, rounds, max(1, CELLS * len(folds) // len(table))):
+            each = [
+                figures(
+                    fold,
+                    weights,
+                    np.full(len(weights), fixed[n])
+                    if fixed
+                    else thresholds(fold, weights, reject_rate),
+                )
+                for n, fold in folds.items()
+            ]
+            keys = list(dict.fromkeys(key for fold in each for key in fold))
+            absent = np.full(len(weights), np.nan)
+            chunks.append(np.nanmean([[f.get(k, absent) for k in keys] for f in each], axis=0))
+    return dict(zip(keys, np.hstack(chunks).clip(0, 1), strict=True))
+
+
+def summarise(rounds: Figures) -> dict[str, dict[str, float]]:
+    """The value and percentile interval of each metric that the table defines."""
+    summary = {}
+    for key, values in rounds.items():
+        if np.isfinite(values[0]):
+            drawn = values[1:][np.isfinite(values[1:])]
+            low, high = np.quantile(drawn, [0.025, 0.975]) if len(drawn) else (0, 1)
+            summary[key] = {"value": float(values[0]), "low": float(low), "high": float(high)}
+    return summary
+
+
+def evaluate(
+    scores: pd.DataFrame, reject_rate: float = 0.05, fixed: Sequence[float] | None = None
+) -> dict[str, dict[str, float]]:
+    """Every metric of a scores table, as `{key: {"value", "low", "high"}}`.
+
+    `fixed` holds each fold's threshold, if the detector set them itself.
+    """
+    return summarise(replicates(scores, reject_rate, fixed))

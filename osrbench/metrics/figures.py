@@ -1,0 +1,153 @@
+"""Every metric of one fold, for many weightings of its samples at once.
+
+A weighting is one row of a rounds x samples array. All ones gives the metric itself, and a
+bootstrap round counts how often each sample was drawn. What a round leaves undefined is NaN.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from osrbench.metrics.threshold import TOLERANCE, rank
+
+Figures = dict[str, np.ndarray]
+
+
+def set_key(name: str) -> str:
+    """How metric keys spell an unknown set."""
+    return name if name == "near" else f"far.{name}"
+
+
+@dataclass(frozen=True)
+class Scored:
+    """Samples in order of score, each with the column of its group in the weights."""
+
+    scores: np.ndarray
+    groups: np.ndarray
+
+
+@dataclass(frozen=True)
+class Fold:
+    classes: Sequence[str]
+    validation: Scored
+    known: Scored
+    labels: np.ndarray
+    predicted: np.ndarray
+    in_top3: np.ndarray
+    unknown: dict[str, Scored]
+
+    @classmethod
+    def of(cls, table: pd.DataFrame, classes: Sequence[str]) -> "Fold":
+        """From one fold's rows of a scores table, with a `column` for each row's group."""
+
+        def scored(rows: pd.DataFrame) -> Scored:
+            return Scored(rows["score"].to_numpy(), rows["column"].to_numpy())
+
+        table = table.sort_values("score", kind="stable")
+        sets = {str(name): rows for name, rows in table[table["part"] == "test"].groupby("set")}
+        known = sets.pop("known")
+        label, first, second, third = (
+            pd.Index(classes).get_indexer(pd.Index(known[name]))
+            for name in ("label", "predicted", "second", "third")
+        )
+        return cls(
+            classes,
+            scored(table[table["part"] == "validation"]),
+            scored(known),
+            label,
+            first,
+            (label == first) | (label == second) | (label == third),
+            {name: scored(sets[name]) for name in sorted(sets, key=lambda n: (n != "near", n))},
+        )
+
+
+def _running(weights: np.ndarray) -> np.ndarray:
+    """Column i holds the weight of the first i samples."""
+    totals = np.zeros((len(weights), weights.shape[1] + 1))
+    np.cumsum(weights, axis=1, out=totals[:, 1:])
+    return totals
+
+
+def _reaching(running: np.ndarray, target: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """The score of the sample that brings each round's running weight to its target."""
+    index = (running[:, 1:-1] < (target - TOLERANCE)[:, None]).sum(1)
+    return np.asarray(scores[index])
+
+
+def _up_to(
+    running: np.ndarray, scores: np.ndarray, limit: np.ndarray, strict: bool = False
+) -> np.ndarray:
+    """Each round's weight of samples that score at most its limit, or less if strict."""
+    index = np.searchsorted(scores, limit, "left" if strict else "right")
+    return np.asarray(running[np.arange(len(running)), index])
+
+
+def _by_class(weights: np.ndarray, keys: np.ndarray, count: int) -> np.ndarray:
+    order = np.argsort(keys, kind="stable")
+    edges = np.searchsorted(keys[order], np.arange(count + 1))
+    return np.diff(_running(weights[:, order])[:, edges])
+
+
+def thresholds(fold: Fold, weights: np.ndarray, reject_rate: float) -> np.ndarray:
+    """Each round's calibrated threshold. A round that draws too few takes its highest score."""
+    running = _running(weights[:, fold.validation.groups])
+    target = np.minimum(rank(running[:, -1], reject_rate), running[:, -1])
+    return _reaching(running, target, fold.validation.scores)
+
+
+def figures(fold: Fold, weights: np.ndarray, threshold: np.ndarray) -> Figures:
+    scores, count = fold.known.scores, len(fold.classes)
+    known = weights[:, fold.known.groups]
+    correct = known * (fold.labels == fold.predicted)
+    actual = _by_class(known, fold.labels, count)
+    hits = _by_class(correct, fold.labels, count)
+    called = _by_class(known, fold.predicted, count)
+    present = (actual > 0).sum(1)
+    # With these weights every class that is present counts the same, as MN requires.
+    evened = _running(known / (np.maximum(actual, 1) * present[:, None])[:, fold.labels])
+    kept, kept_correct = _running(known), _running(correct)
+    total = kept[:, -1]
+    sensitivity = hits / actual
+    specificity = 1 - (called - hits) / (total[:, None] - actual)
+    result = {
+        "top1": kept_correct[:, -1] / total,
+        "top3": known @ fold.in_top3 / total,
+        "balanced_accuracy": np.nansum(sensitivity, axis=1) / present,
+        "reject_rate": 1 - _up_to(kept, scores, threshold) / total,
+        "mn": evened[:, -1] - _up_to(evened, scores, threshold),
+    }
+    at_mn5 = _reaching(evened, np.full(len(total), 0.95), scores)
+    at_95_kept = _reaching(kept, 0.95 * total, scores)
+    right_and_kept = _up_to(kept_correct, scores, threshold)
+
+    for name, unknown in fold.unknown.items():
+        novel = weights[:, unknown.groups]
+        missed = _running(novel)
+        size = missed[:, -1]
+        below = np.searchsorted(scores, unknown.scores, "left")
+        through = np.searchsorted(scores, unknown.scores, "right")
+        caught = size - _up_to(missed, unknown.scores, threshold)
+        true_alarms = size[:, None] - missed[:, np.searchsorted(unknown.scores, unknown.scores)]
+        alarms = true_alarms + total[:, None] - kept[:, below]
+        at_95_caught = _reaching(_running(novel[:, ::-1]), 0.95 * size, unknown.scores[::-1])
+        false_alarms = total - _up_to(kept, scores, at_95_caught, strict=True)
+        pairs = 2 * size * total
+        values = {
+            "accuracy": (right_and_kept + caught) / (total + size),
+            "ncs": caught / size,
+            "ncs_at_mn5": 1 - _up_to(missed, unknown.scores, at_mn5) / size,
+            "auroc": (novel * (kept[:, below] + kept[:, through])).sum(1) / pairs,
+            "aupr": (novel * true_alarms / np.maximum(alarms, 1)).sum(1) / size,
+            "fpr_at_95_caught": false_alarms / total,
+            "fnr_at_95_kept": _up_to(missed, unknown.scores, at_95_kept) / size,
+            "oscr": (novel * (kept_correct[:, below] + kept_correct[:, through])).sum(1) / pairs,
+        }
+        result |= {
+            f"{set_key(name)}.{key}": np.where(pairs > 0, value, np.nan)
+            for key, value in values.items()
+        }
+    for name, per_class in (("sensitivity", sensitivity), ("specificity", specificity)):
+        result |= {f"{name}.{label}": per_class[:, i] for i, label in enumerate(fold.classes)}
+    return result

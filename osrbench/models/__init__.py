@@ -1,0 +1,1 @@
+"""Exported models, and predictions from them."""

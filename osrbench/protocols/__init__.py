@@ -1,0 +1,1 @@
+"""From a manifest to a task: folds and unknown classes."""

@@ -1,0 +1,87 @@
+"""Which samples must stay together."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from osrbench.data.manifest import Manifest
+from osrbench.errors import OsrbenchError, some, suggest
+from osrbench.files.tables import Row, column_name
+
+GROUP_LIKE = re.compile(
+    r"(patient|pat|pt|subject|subj|participant|person|individual|lesion|case|study|visit|animal"
+    r"|specimen|slide|donor|group|user)s?[_.-]?(ids?|uid|no\.?|nr|num|number|code|name|key|#)?"
+    r"|id[_.-]?(patient|subject|lesion|case)|pid|mrn"
+)
+
+
+def _names(manifest: Manifest, group_by: str | None) -> list[str]:
+    """Each sample's group as its table spells it, or nothing."""
+    first = manifest.samples[0]
+    if group_by is not None and group_by.lower() == "none":
+        return [""] * len(manifest.samples)
+    if group_by is None:
+        if manifest.own and first.group is None:
+            if suspects := [
+                name for name in first.attributes if GROUP_LIKE.fullmatch(name.lower())
+            ]:
+                raise OsrbenchError(
+                    f"{manifest.name} has a column {suspects[0]!r} and no group, so related images "
+                    f"could be both trained and tested on. Add --group-by {suspects[0]}, or "
+                    "--group-by none if the samples are independent."
+                )
+            return [""] * len(manifest.samples)
+        names = [sample.group or "" for sample in manifest.samples]
+    else:
+        column = group_by if group_by in first.attributes else column_name(group_by)
+        if column not in first.attributes:
+            raise OsrbenchError(
+                f"{manifest.name} has no column {group_by!r}. {suggest(column, first.attributes)}"
+            )
+        names = list(manifest.attribute(column))
+    blank = [sample for sample, name in zip(manifest.samples, names, strict=True) if not name]
+    if manifest.own and blank:
+        places = [s.attributes.where if isinstance(s.attributes, Row) else s.id for s in blank]
+        raise OsrbenchError(f"No group is given for {some(places, 3)}. Give every sample one.")
+    return [name.casefold() for name in names]
+
+
+def number_groups(ids: Sequence[str], links: Iterable[tuple[str, str]]) -> np.ndarray:
+    """Join linked ids. Groups are numbered by their smallest id, so their names play no part."""
+    parent = {name: name for name in ids}
+
+    def root(name: str) -> str:
+        while parent[name] != name:
+            parent[name] = parent[parent[name]]
+            name = parent[name]
+        return name
+
+    for pair in links:
+        if all(name in parent for name in pair):
+            low, high = sorted(map(root, pair))
+            parent[high] = low
+    roots = [root(name) for name in ids]
+    numbers = {name: number for number, name in enumerate(sorted(set(roots)))}
+    return np.array([numbers[name] for name in roots])
+
+
+def _sharing(ids: Sequence[str], keys: Sequence[str]) -> list[tuple[str, str]]:
+    first: dict[str, str] = {}
+    return [(first.setdefault(key, name), name) for name, key in zip(ids, keys, strict=True) if key]
+
+
+def find_groups(
+    manifest: Manifest, group_by: str | None, identities: Sequence[str] | None
+) -> tuple[np.ndarray, list[str]]:
+    """Each sample's group number, and what the user should know about how they were formed."""
+    ids, names = list(manifest.table["id"]), _names(manifest, group_by)
+    links = [*_sharing(ids, names), *manifest.dataset.duplicates]
+    notes = []
+    if manifest.own and not any(names):
+        notes.append("No groups were given, so each sample is its own group.")
+    if identities is not None:
+        links += _sharing(ids, identities)
+        repeats = len(identities) - len(set(identities))
+        notes.append(f"Identical samples are merged into one group: {repeats:,} repeats found.")
+    return number_groups(ids, links), notes

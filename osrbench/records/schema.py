@@ -1,0 +1,134 @@
+"""The content of record.json."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, PrivateAttr
+
+Hash = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
+Share = Annotated[float, Field(ge=0, le=1)]
+
+
+class Strict(BaseModel):
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True, serialize_by_alias=True
+    )
+
+
+class Metric(Strict):
+    """A fraction and its 95% interval."""
+
+    value: Share
+    low: Share
+    high: Share
+
+
+class PluginInfo(Strict):
+    name: str
+    options: dict[str, JsonValue] = Field(description="Every option, defaults included.")
+    distribution: str | None = Field(description="Null for an unregistered plugin.")
+    version: str | None
+    code: Hash = Field(description="Of the plugin's source; random where that cannot be read.")
+    citation: str
+
+
+class DatasetInfo(PluginInfo):
+    fingerprint: Hash = Field(description="Of the images, ids and labels.")
+    copy_kind: Literal["official", "copy", "partial", "own"] = Field(alias="copy")
+    licence: str
+    size: int
+    breakdowns: list[str] = Field(description="Each has a column attribute.<name> in the scores.")
+
+
+class FarInfo(DatasetInfo):
+    hash: Hash = Field(description="Of the ids and groups that were scored.")
+
+
+class EmbedderInfo(PluginInfo):
+    family: Literal["siamese", "softmax", "frozen", "precomputed"]
+    pretraining: str
+    linear_probe: bool = Field(description="Whether the core fitted the logits' head.")
+    chosen: list[dict[str, JsonValue]] = Field(description="What fitting decided, by fold.")
+
+
+class DetectorInfo(PluginInfo):
+    calibrated: bool = Field(description="False if the detector fixed the thresholds.")
+    chosen: list[dict[str, JsonValue]] = Field(description="What fitting decided, by fold.")
+
+
+class ProtocolOptions(Strict):
+    folds: int = Field(ge=1, le=5)
+    split_seed: int = Field(ge=0)
+    unknown: list[str]
+    exclude: list[str]
+    group_by: str | None
+    reject_rate: float = Field(gt=0, lt=1)
+
+
+class ProtocolInfo(Strict):
+    name: Literal["grouped", "paper"]
+    options: ProtocolOptions
+
+
+class Counts(Strict):
+    train: int
+    validation: int
+    known: int
+    near: int
+    sharing_a_group: int = Field(description="Known test samples with a group seen in fitting.")
+
+
+class TaskInfo(Strict):
+    hash: Hash
+    split: Literal["grouped", "paper", "given"]
+    classes: list[str]
+    counts: list[Counts] = Field(description="By fold.")
+
+
+class Confusion(Strict):
+    """Test counts over all folds. The columns are the task's classes, then "new"."""
+
+    known: dict[str, list[int]] = Field(description="A row for each class.")
+    new: dict[str, list[int]] = Field(description="A row for each unknown set.")
+
+
+class Environment(Strict):
+    device: str
+    precision: str
+    libraries: dict[str, str]
+
+
+class Record(Strict):
+    """One embedder and one detector on all folds of one task."""
+
+    schema_version: Literal[1]
+    metric_version: int
+    name: str = Field(description="The folder's name: a slug, and a hash of the request.")
+    created: str = Field(description="UTC, in ISO 8601.")
+    seed: int
+    dataset: DatasetInfo
+    far: list[FarInfo]
+    protocol: ProtocolInfo
+    embedder: EmbedderInfo
+    detector: DetectorInfo
+    task: TaskInfo
+    thresholds: list[float] = Field(description="By fold. A higher score is rejected.")
+    metrics: dict[str, Metric]
+    confusion: Confusion
+    notes: list[str]
+    timings: dict[str, float] = Field(description="Seconds spent by this run; cached work is free.")
+    environment: Environment
+    features_hash: Hash
+    scores_hash: Hash = Field(description="Of the file scores.parquet.")
+    projection_hash: Hash = Field(description="Of the file projection.parquet.")
+
+    _folder: Path = PrivateAttr()
+
+    @property
+    def folder(self) -> Path:
+        """Where the record was read from or written to."""
+        return self._folder
+
+    @property
+    def fixed_thresholds(self) -> list[float] | None:
+        return None if self.detector.calibrated else self.thresholds

@@ -1,0 +1,78 @@
+"""Records as terminal tables."""
+
+from collections.abc import Sequence
+
+from rich import box
+from rich.console import Group
+from rich.table import Table
+from rich.text import Text
+
+from osrbench.metrics.figures import set_key
+from osrbench.records.schema import Record
+from osrbench.reports.wording import KNOWN, UNKNOWN, figure, overview, set_titles, threshold_origin
+
+RANKED = ("oscr", "auroc", "ncs")
+
+
+def _table(*headers: str) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+    for number, header in enumerate(headers):
+        table.add_column(Text(header), justify="right" if number else "left", overflow="fold")
+    return table
+
+
+def _cell(record: Record, key: str) -> Text:
+    value, _, interval = figure(record.metrics.get(key)).partition(" ")
+    return Text.assemble((value, "bold"), " ", (interval, "dim"))
+
+
+def _single(record: Record) -> list[Table]:
+    known = _table("Known classes", "% (95% interval)")
+    for key, title in KNOWN.items():
+        known.add_row(title, _cell(record, key))
+    sets = set_titles(record)
+    unknown = _table("Unknowns", *sets.values())
+    for key, title in UNKNOWN.items():
+        unknown.add_row(title, *(_cell(record, f"{set_key(name)}.{key}") for name in sets))
+    return [known, unknown] if sets else [known]
+
+
+def _label(record: Record, records: Sequence[Record]) -> str:
+    """The detector's name, with the options that set it apart from its namesakes."""
+    ours = record.detector
+    namesakes = [other.detector for other in records if other.detector.name == ours.name]
+    differing = [
+        f"{key}={value}"
+        for key, value in ours.options.items()
+        if any(other.options.get(key) != value for other in namesakes)
+    ]
+    return ":".join(filter(None, [ours.name, ",".join(differing)]))
+
+
+def _ranked(records: Sequence[Record]) -> list[Table]:
+    first, *others = [*set_titles(records[0])] or [""]
+    columns = {f"{set_key(first)}.{key}": key.upper() for key in RANKED if first}
+    columns |= {f"{set_key(name)}.ncs": f"NCS {name}" for name in others}
+    columns |= {"mn": "MN", "top1": "Top-1"}
+    order = f"{set_key(first)}.oscr" if first else "top1"
+    table = _table("Detector", *columns.values())
+    table.caption = Text(f"Ranked by {order}. Percentages, with 95% intervals.")
+    table.columns[0].no_wrap = True
+    for record in sorted(records, key=lambda record: -record.metrics[order].value):
+        table.add_row(Text(_label(record, records)), *(_cell(record, key) for key in columns))
+    return [table]
+
+
+def summary(records: Sequence[Record]) -> Group:
+    """The records of one run: one in full, or several ranked."""
+    first, single = records[0], len(records) == 1
+    detector = f" + {first.detector.name}" if single else ""
+    lines: list[Text | Table] = [
+        Text(f"{first.embedder.name}{detector} on {first.dataset.name}", "bold"),
+        Text(overview(first)),
+    ]
+    lines += [Text(threshold_origin(first))] if single else []
+    for table in _single(first) if single else _ranked(records):
+        lines += [Text(), table]
+    lines += [Text(), *(Text(f"Note: {note}") for note in first.notes)]
+    return Group(*lines)

@@ -1,0 +1,62 @@
+"""The words and number formats that tables, pages and model cards share."""
+
+from osrbench.errors import some
+from osrbench.records.schema import Metric, Record
+
+KNOWN = {
+    "top1": "Top-1",
+    "top3": "Top-3",
+    "balanced_accuracy": "Balanced accuracy",
+    "reject_rate": "Rejected as new",
+    "mn": "Rejected, class mean (MN)",
+}
+UNKNOWN = {
+    "ncs": "Caught at that MN (NCS)",
+    "ncs_at_mn5": "NCS at MN 5%",
+    "auroc": "AUROC",
+    "aupr": "AUPR",
+    "oscr": "OSCR",
+    "accuracy": 'Top-1 with "new"',
+    "fpr_at_95_caught": "FPR at 95% caught",
+    "fnr_at_95_kept": "FNR at 95% kept",
+}
+COPIES = {
+    "official": "official release",
+    "copy": "a copy, not verified as the official release",
+    "partial": "PARTIAL copy",
+    "own": "your own data",
+}
+
+
+def figure(metric: Metric | None) -> str:
+    """A percentage with its interval."""
+    if metric is None:
+        return "n/a"
+    return f"{100 * metric.value:.1f} ({100 * metric.low:.1f}-{100 * metric.high:.1f})"
+
+
+def set_titles(record: Record) -> dict[str, str]:
+    """A heading for each unknown set, by its name in the scores table."""
+    unknown = record.protocol.options.unknown
+    near = {"near": f"near: {some(unknown)}"} if unknown else {}
+    return near | {far.name: f"far: {far.name}" for far in record.far}
+
+
+def overview(record: Record) -> str:
+    """The split, the copy and the sample counts."""
+    counts, folds = record.task.counts[0], len(record.task.counts)
+    sizes = [f"{counts.train:,} train", f"{counts.validation:,} validation"]
+    sizes += [f"{counts.known:,} known test"] + [f"{counts.near:,} near"] * bool(counts.near)
+    sizes += [f"{far.size:,} {far.name}" for far in record.far]
+    return (
+        f"{record.task.split} split, {f'mean of {folds} folds' if folds > 1 else 'one fold'}; "
+        f"{COPIES[record.dataset.copy_kind]}\n{'first fold: ' * (folds > 1)}{', '.join(sizes)}"
+    )
+
+
+def threshold_origin(record: Record) -> str:
+    values = ", ".join(f"{threshold:.4g}" for threshold in record.thresholds)
+    if not record.detector.calibrated:
+        return f"Threshold {values}, fixed by the detector."
+    rate = 100 * record.protocol.options.reject_rate
+    return f"Threshold {values}, calibrated to reject {rate:g}% of the validation samples."

@@ -1,0 +1,47 @@
+"""Fit a detector and ask it about samples, checking all that it answers."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from osrbench.contracts.detector import Detector
+from osrbench.contracts.features import Features
+from osrbench.contracts.plugin import Context
+from osrbench.errors import OsrbenchError
+
+
+@dataclass(frozen=True)
+class Verdicts:
+    scores: np.ndarray
+    ranking: np.ndarray
+    """N x 3 class numbers, likeliest first. With two classes, N x 2."""
+
+
+def presented(detector: Detector, samples: Features) -> Features:
+    """The samples with the detector's chosen space as their embeddings."""
+    return samples.replace(embeddings=samples[detector.space])
+
+
+def fitted(detector: Detector, context: Context, train: Features, validation: Features) -> Detector:
+    """A fitted copy. The detector that was passed in stays as it is."""
+    detector = detector.fresh(context)
+    detector.fit(presented(detector, train))
+    detector.tune(presented(detector, validation))
+    return detector
+
+
+def judge(detector: Detector, samples: Features) -> Verdicts:
+    hidden = presented(detector, samples).replace(labels=None, groups=None)
+    scores = np.asarray(detector.score(hidden), dtype=np.float64)
+    if scores.shape != (len(samples),):
+        raise OsrbenchError(f"score gave shape {scores.shape} in place of ({len(samples)},).")
+    if bad := int((~np.isfinite(scores)).sum()):
+        raise OsrbenchError(f"score gave NaN or infinity for {bad} of {len(samples)} samples.")
+    classes = np.asarray(detector.classify(hidden), dtype=np.float64)
+    if classes.shape != samples.logits.shape:
+        raise OsrbenchError(
+            f"classify gave shape {classes.shape} in place of {samples.logits.shape}."
+        )
+    if np.isnan(classes).any():
+        raise OsrbenchError("classify gave NaN.")
+    return Verdicts(scores, np.lexsort((-samples.logits, -classes))[:, :3])

@@ -1,0 +1,155 @@
+"""The features of one fold. Training and embedding happen only if the cache lacks them."""
+
+import hashlib
+import json
+import shutil
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from osrbench.console import say
+from osrbench.contracts.embedder import Embedder
+from osrbench.contracts.features import HEAD, Features
+from osrbench.data.manifest import Manifest
+from osrbench.data.precomputed import Precomputed
+from osrbench.errors import OsrbenchError
+from osrbench.images.collection import Images, decoder_version
+from osrbench.runner.experiment import Experiment
+from osrbench.runner.probe import fit_probe, with_head
+from osrbench.storage import cache
+from osrbench.storage.hashing import digest, plain
+
+
+@dataclass(frozen=True, eq=False)
+class FoldFeatures:
+    train: Features
+    validation: Features
+    test: Features
+    far: Mapping[str, Features]
+    probed: bool
+    chosen: dict[str, Any]
+
+    @cached_property
+    def hash(self) -> str:
+        hashed = hashlib.sha256()
+        for part in (self.train, self.validation, self.test, *self.far.values()):
+            for _, array in sorted(part.arrays.items()):
+                hashed.update(np.ascontiguousarray(array).data)
+        return hashed.hexdigest()
+
+
+def checked(features: Features, count: int, name: str) -> Features:
+    """Refuse an embedder's output before it is cached or scored."""
+    for space, array in features.arrays.items():
+        if space not in HEAD and (array.ndim != 2 or len(array) != count):
+            raise OsrbenchError(f"{name} gave {space} of shape {array.shape} for {count} images.")
+        if not np.isfinite(array).all():
+            raise OsrbenchError(f"{name} gave NaN or infinite {space}.")
+    if "logits" in features.arrays and not set(HEAD) <= set(features.arrays):
+        raise OsrbenchError(f"{name} gave logits without head_weight and head_bias.")
+    return features
+
+
+class Fit:
+    """An embedder and the one fold that it is fitted on."""
+
+    def __init__(self, experiment: Experiment, fold: int) -> None:
+        self.experiment, self.fold = experiment, fold
+        manifest, task, about = experiment.manifest, experiment.task, experiment.description
+        self.name = about["embedder"]["name"]
+        self.rows = {part: task.rows(fold, part) for part in ("train", "validation")}
+        # Numbered afresh, so that nothing about test samples reaches a plugin or a key.
+        both = pd.concat(self.rows.values())
+        labels = pd.Index(task.classes).get_indexer(pd.Index(both["label"]))
+        groups = pd.factorize(both["group"])[0]
+        cut = len(self.rows["train"])
+        self.known = {
+            "train": (labels[:cut], groups[:cut]),
+            "validation": (labels[cut:], groups[cut:]),
+        }
+        machine = about["environment"]
+        self.scope = digest(about["embedder"]["code"], machine["device"], machine["libraries"])
+        self.key = digest(
+            [about["embedder"], about["seed"], machine, decoder_version(), cut],
+            [manifest.digests[both.index].tolist(), labels.tolist(), groups.tolist()],
+            None if experiment.embedder else manifest.fingerprint,
+        )
+
+    def features(self) -> FoldFeatures:
+        experiment, manifest = self.experiment, self.experiment.manifest
+        known = {
+            part: self._embed(manifest, self.rows[part]).replace(labels=labels, groups=groups)
+            for part, (labels, groups) in self.known.items()
+        }
+        train, head = known["train"], {}
+        if probed := "logits" not in train.arrays:
+            head = cache.arrays("probe", self.key, lambda: fit_probe(train.features, train.labels))
+        test = self._embed(manifest, experiment.task.rows(self.fold, "test"))
+        far = {
+            each.manifest.name: self._embed(each.manifest, each.table) for each in experiment.far
+        }
+        return FoldFeatures(
+            with_head(train, head),
+            with_head(known["validation"], head),
+            with_head(test, head),
+            {name: with_head(features, head) for name, features in far.items()},
+            probed,
+            cache.value("features", self.key, self._chosen) if experiment.embedder else {},
+        )
+
+    @cached_property
+    def folder(self) -> Path:
+        """What the fitted embedder saved."""
+        return cache.folder("weights", self.key, self._train) / "embedder"
+
+    @property
+    def _unfitted(self) -> Embedder:
+        assert self.experiment.embedder
+        return self.experiment.embedder
+
+    @cached_property
+    def _fitted(self) -> Embedder:
+        """Always loaded from its files, so that a cold cache and a warm one act alike."""
+        embedder = self._unfitted.fresh(self.experiment.context)
+        embedder.load(self.folder)
+        return embedder
+
+    def _chosen(self) -> dict[str, Any]:
+        return dict(json.loads(self.folder.with_name("chosen.json").read_bytes()))
+
+    def _images(self, manifest: Manifest, rows: pd.DataFrame) -> Images:
+        return manifest.images(self._unfitted.image_size, self.scope)[rows.index.to_numpy()]
+
+    def _train(self, folder: Path) -> None:
+        train, validation = (
+            replace(self._images(self.experiment.manifest, self.rows[part]), _labels=y, _groups=g)
+            for part, (y, g) in self.known.items()
+        )
+        context, unfinished = self.experiment.context, cache.entry("checkpoints", self.key)
+        say(
+            f"Fitting {self.name} on {len(train):,} images (fold {self.fold}, {context.device}, "
+            f"{self._unfitted.number_format()})."
+        )
+        embedder = self._unfitted.fresh(replace(context, _checkpoint=unfinished / "state"))
+        embedder.fit(train, validation)
+        (folder / "embedder").mkdir()
+        embedder.save(folder / "embedder")
+        (folder / "chosen.json").write_text(json.dumps(plain(embedder.chosen)))
+        shutil.rmtree(unfinished, ignore_errors=True)
+
+    def _embed(self, manifest: Manifest, rows: pd.DataFrame) -> Features:
+        main = self.experiment.manifest.dataset
+        if isinstance(manifest.dataset, Precomputed) and isinstance(main, Precomputed):
+            return main.in_class_order(manifest.dataset.outputs.take(rows.index.to_numpy()))
+
+        def compute() -> Mapping[str, np.ndarray]:
+            features = self._fitted.embed(self._images(manifest, rows))
+            return checked(features, len(rows), self.name).arrays
+
+        key = digest(self.key, manifest.digests[rows.index].tolist())
+        return Features(**cache.arrays("features", key, compute))

@@ -1,0 +1,87 @@
+"""The two tables of a record."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from osrbench.contracts.detector import Detector
+from osrbench.contracts.features import Features
+from osrbench.data.manifest import Manifest
+from osrbench.metrics.threshold import calibrate
+from osrbench.runner.detection import judge
+from osrbench.runner.embedding import FoldFeatures
+from osrbench.runner.experiment import Experiment
+from osrbench.storage import cache
+from osrbench.storage.hashing import digest
+
+PLOTTED = 1500
+"""The most points of each set that the projection keeps."""
+PCA_ROWS = 5000
+
+
+def _sets(experiment: Experiment, rows: pd.DataFrame) -> np.ndarray:
+    return np.where(rows["label"].isin(experiment.task.classes), "known", "near")
+
+
+def score_fold(
+    experiment: Experiment, fold: int, features: FoldFeatures, detector: Detector
+) -> tuple[pd.DataFrame, float]:
+    """One fold's rows of the scores table, and its threshold."""
+    task, main = experiment.task, experiment.manifest
+
+    def scored(
+        manifest: Manifest, rows: pd.DataFrame, samples: Features, **fixed: Any
+    ) -> pd.DataFrame:
+        verdicts = judge(detector, samples)
+        likeliest = [*np.array(task.classes)[verdicts.ranking.T], ""]
+        columns = {"id": rows["id"], "fold": fold, **fixed}
+        columns |= {"group": rows["group"], "label": rows["label"]}
+        columns |= dict(zip(("predicted", "second", "third"), likeliest, strict=False))
+        columns |= {"score": verdicts.scores, "rejected": False}
+        for name in main.dataset.breakdowns:
+            columns[f"attribute.{name}"] = manifest.attribute(name)[rows.index]
+        return pd.DataFrame(columns)
+
+    validation, test = task.rows(fold, "validation"), task.rows(fold, "test")
+    parts = [
+        scored(main, validation, features.validation, part="validation", set="known"),
+        scored(main, test, features.test, part="test", set=_sets(experiment, test)),
+    ]
+    used = task.table["group"].max() + 1
+    for far in experiment.far:
+        name, rows = far.manifest.name, far.table.assign(group=far.table["group"] + used)
+        parts.append(scored(far.manifest, rows, features.far[name], part="test", set=name))
+        used = rows["group"].max() + 1
+    threshold = detector.fixed_threshold()
+    if threshold is None:
+        threshold = calibrate(parts[0]["score"].to_numpy(), experiment.request.reject_rate)
+    table = pd.concat(parts, ignore_index=True)
+    return table.assign(rejected=table["score"] > threshold), float(threshold)
+
+
+def _principal_axes(embeddings: np.ndarray) -> dict[str, np.ndarray]:
+    from sklearn.decomposition import PCA
+
+    padded = np.pad(embeddings, ((0, 0), (0, 1)))  # so that one dimension has two axes as well
+    with np.errstate(divide="ignore", invalid="ignore"):
+        pca = PCA(2, svd_solver="randomized", random_state=0).fit(padded)
+    return {"centre": pca.mean_[:-1], "axes": pca.components_[:, :-1]}
+
+
+def projection(experiment: Experiment, features: FoldFeatures) -> pd.DataFrame:
+    """The first fold on the two principal components of its training embeddings."""
+    training = features.train.embeddings[:PCA_ROWS]
+    pca = cache.arrays("features", digest("pca", features.hash), lambda: _principal_axes(training))
+    train, test = experiment.task.rows(0, "train"), experiment.task.rows(0, "test")
+    parts: list[tuple[Any, pd.DataFrame, Features]] = [
+        ("train", train, features.train),
+        (_sets(experiment, test), test, features.test),
+        *((f.manifest.name, f.table, features.far[f.manifest.name]) for f in experiment.far),
+    ]
+    tables = []
+    for sets, rows, samples in parts:
+        x, y = ((samples.embeddings - pca["centre"]) @ pca["axes"].T).astype(np.float32).T
+        tables.append(pd.DataFrame({"set": sets, "label": rows["label"], "x": x, "y": y}))
+    table = pd.concat(tables, ignore_index=True)
+    return table[table["set"] != "known"].groupby("set").head(PLOTTED)

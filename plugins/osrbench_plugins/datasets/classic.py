@@ -1,0 +1,182 @@
+"""The classic open-set tasks, read through torchvision. Each keeps its official test set."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Annotated, ClassVar
+
+import numpy as np
+from annotated_types import Interval
+
+import osrbench
+from osrbench import Download
+
+NUMERALS = tuple("0123456789")
+NATURAL_IMAGES = ("ImageNet", "LVD", "unknown")
+MNIST_SPLITS = ("245983", "326940", "583246", "378405", "634982")
+
+
+class Classic(osrbench.Dataset):
+    """Ten classes, of which a standard split knows six."""
+
+    classes: ClassVar[Sequence[str]] = NUMERALS
+    known: ClassVar[Sequence[str]]
+    """Each split's known class numbers, as in Vaze et al. (ICLR 2022)."""
+    parts: ClassVar[dict[str, Sequence[str]]]
+    """The files of the training and the test set."""
+
+    split: Annotated[int, Interval(ge=0, le=4)] = 0
+    """Which of the five standard sets of known classes to use."""
+
+    def validate(self) -> None:
+        known = self.known[self.split]
+        self.unknown = [name for i, name in enumerate(self.classes) if str(i) not in known]
+
+    @abstractmethod
+    def read(self, part: str, paths: Sequence[Path]) -> tuple[np.ndarray, np.ndarray]:
+        """The images and class numbers of one part."""
+
+    def samples(self, files: osrbench.Files) -> Iterator[osrbench.Sample]:
+        for part, names in self.parts.items():
+            paths = [files.find(name) for name in names]
+
+            def read(part: str = part, paths: list[Path] = paths) -> dict[str, np.ndarray]:
+                try:
+                    return dict(zip(("images", "labels"), self.read(part, paths), strict=True))
+                except (RuntimeError, ValueError, AssertionError) as error:
+                    raise osrbench.OsrbenchError(
+                        f"The {part} files in {files.folder} are damaged. Delete and fetch them."
+                    ) from error
+
+            data = files.arrays(paths, read)
+            for number, label in enumerate(data["labels"].tolist()):
+                name = f"{self.folder}-{part}-{number:05}"
+                yield osrbench.Sample(name, self.classes[label], data["images"][number], split=part)
+
+
+def _idx_files(host: str, *checksums: str) -> tuple[Download, ...]:
+    kinds = ("images-idx3-ubyte.gz", "labels-idx1-ubyte.gz")
+    names = [f"{part}-{kind}" for part in ("train", "t10k") for kind in kinds]
+    return tuple(
+        Download(name, (f"{host}/{name}",), checksum=f"md5:{md5}")
+        for name, md5 in zip(names, checksums, strict=True)
+    )
+
+
+class Mnist(Classic):
+    """70,000 handwritten digits, with five standard class splits."""
+
+    citation = "LeCun, Bottou, Bengio and Haffner, Proceedings of the IEEE 86(11) (1998)"
+    folder = "mnist"
+    markers = ("train-images*",)
+    sources = (
+        _idx_files(
+            "https://ossci-datasets.s3.amazonaws.com/mnist",
+            "f68b3c2dcbeaaa9fbdd348bbdeb94873",
+            "d53e105ee54ea40749a09fcbcd1e9432",
+            "9fb629c4189551a2d022fa330f9573f3",
+            "ec29112dd5afa0611ce80d1b7f02629c",
+        ),
+    )
+    size = 70_000
+    embedder = "snn-embeddingnet:image_size=28,epochs=10"
+    known = MNIST_SPLITS
+    parts = {
+        "train": ("train-images?idx3-ubyte", "train-labels?idx1-ubyte"),
+        "test": ("t10k-images?idx3-ubyte", "t10k-labels?idx1-ubyte"),
+    }
+
+    def read(self, part: str, paths: Sequence[Path]) -> tuple[np.ndarray, np.ndarray]:
+        from torchvision.datasets.mnist import read_image_file, read_label_file
+
+        return read_image_file(str(paths[0])).numpy(), read_label_file(str(paths[1])).numpy()
+
+
+class FashionMnist(Mnist):
+    """70,000 small pictures of clothing, with MNIST's five class splits."""
+
+    citation = "Xiao, Rasul and Vollgraf, arXiv:1708.07747"
+    licence = "MIT"
+    folder = "fashion-mnist"
+    sources = (
+        _idx_files(
+            "http://fashion-mnist.s3-website.eu-central-1.amazonaws.com",
+            "8d4fb7e6c68d591d4c3dfef9ec88bf0d",
+            "25c81989df183df01b3e8a0aad5dffbe",
+            "bef4ecab320f06d8554ea6380940ec79",
+            "bb300cfdad3c16e7a12a480ee83cd310",
+        ),
+    )
+    seen_by = NATURAL_IMAGES
+    classes = (
+        *("T-shirt/top", "Trouser", "Pullover", "Dress", "Coat"),
+        *("Sandal", "Shirt", "Sneaker", "Bag", "Ankle boot"),
+    )
+
+
+def _svhn_file(name: str, md5: str) -> Download:
+    return Download(name, (f"http://ufldl.stanford.edu/housenumbers/{name}",), None, f"md5:{md5}")
+
+
+class Svhn(Classic):
+    """99,289 digits from house numbers, with five standard class splits (0 and 1 are alike)."""
+
+    citation = "Netzer et al., NIPS Workshop on Deep Learning (2011)"
+    licence = "non-commercial use only"
+    folder = "svhn"
+    markers = ("train_32x32.mat",)
+    sources = (
+        (
+            _svhn_file("train_32x32.mat", "e26dedcc434d2e4c54c9b2d4a06d8373"),
+            _svhn_file("test_32x32.mat", "eb5a983be6a315427106f1b164d9cef3"),
+        ),
+    )
+    size = 99_289
+    embedder = "snn-embeddingnet:image_size=32,epochs=20,balance=none"
+    seen_by = ("LVD", "unknown")
+    known = ("537286", "387625", "894721", "382506", "492710")
+    parts = {"train": ("train_32x32.mat",), "test": ("test_32x32.mat",)}
+
+    def read(self, part: str, paths: Sequence[Path]) -> tuple[np.ndarray, np.ndarray]:
+        from torchvision.datasets import SVHN
+
+        data = SVHN(paths[0].parent, split=part)
+        return data.data.transpose(0, 2, 3, 1), data.labels
+
+
+CIFAR10_ARCHIVE = Download(
+    "cifar-10-python.tar.gz",
+    ("https://www.cs.toronto.edu/~kriz/cifar-10-python.tar.gz",),
+    checksum="md5:c58f30108f718f92721af3b95e74349a",
+)
+
+
+class Cifar10(Classic):
+    """60,000 small photographs, with five standard class splits (0 and 1 are alike)."""
+
+    citation = "Krizhevsky, Learning Multiple Layers of Features from Tiny Images (2009)"
+    folder = "cifar10"
+    markers = ("cifar-10-*", "data_batch_1")
+    sources = ((CIFAR10_ARCHIVE,),)
+    size = 60_000
+    embedder = "snn-embeddingnet:image_size=32,epochs=20"
+    seen_by = NATURAL_IMAGES
+    classes = (
+        *("airplane", "automobile", "bird", "cat", "deer"),
+        *("dog", "frog", "horse", "ship", "truck"),
+    )
+    known = ("064917", "764901", "157394", "861907", "241796")
+    parts = {
+        "train": [f"data_batch_{number}" for number in range(1, 6)],
+        "test": ["test_batch"],
+    }
+
+    def read(self, part: str, paths: Sequence[Path]) -> tuple[np.ndarray, np.ndarray]:
+        from torchvision.datasets import CIFAR10
+
+        # These files are pickles. torchvision opens them only if their checksums are the official.
+        reader = type("Reader", (CIFAR10,), {"base_folder": ""})
+        data = reader(paths[0].parent, train=part == "train")
+        return data.data, np.array(data.targets)

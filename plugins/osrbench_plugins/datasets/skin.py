@@ -1,0 +1,40 @@
+"""What the skin-lesion datasets share."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import PureWindowsPath
+from typing import ClassVar
+
+import osrbench
+
+
+class SkinDataset(osrbench.Dataset):
+    """A table of diagnoses, with images found by name."""
+
+    notice = "This is research software, and its answers are no diagnosis."
+    classes: ClassVar[Sequence[str]]
+
+    def sample(
+        self,
+        files: osrbench.Files,
+        row: osrbench.Row,
+        name: str,
+        label: str,
+        group: str,
+        /,
+        **more: str,
+    ) -> osrbench.Sample:
+        spelled = [known for known in self.classes if known.lower() == label.lower()]
+        if not spelled:
+            raise osrbench.OsrbenchError(
+                f"{row.where}: {label!r} is not one of its classes. "
+                f"{osrbench.suggest(label, self.classes)}"
+            )
+        stem = PureWindowsPath(name).stem
+        return osrbench.Sample(stem, spelled[0], files.image(stem), group, attributes=row | more)
+
+
+def table_names(stem: str) -> tuple[str, ...]:
+    """The names under which hosts and spreadsheets save a table."""
+    return tuple(stem + suffix for suffix in (".csv", "", ".tab", ".tsv", ".txt"))

@@ -1,0 +1,1 @@
+"""Built-in detectors. Heavy libraries are imported where used, to keep listing quick."""

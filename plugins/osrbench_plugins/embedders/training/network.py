@@ -1,0 +1,193 @@
+"""A backbone cut into a frozen stem and a trained tail, with its heads."""
+
+import hashlib
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+import osrbench
+from osrbench_plugins.embedders.training.backbones import Backbone
+from osrbench_plugins.embedders.training.views import flip
+
+CHUNK = 128
+"""Images read from the cache at once."""
+
+
+class Outputs(NamedTuple):
+    embeddings: Tensor
+    features: Tensor
+    logits: Tensor | None
+
+
+class DropTokens(nn.Module):
+    """In training, keep the prefix tokens and a random share of the patch tokens."""
+
+    def __init__(self, share: float, prefix: int) -> None:
+        super().__init__()
+        self.share, self.prefix = share, prefix
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        if not (self.training and self.share):
+            return tokens
+        count, length, _ = tokens.shape
+        draw = torch.rand(count, length, device=tokens.device)
+        draw[:, : self.prefix] = torch.arange(-self.prefix, 0, device=tokens.device)
+        keep = self.prefix + max(1, round((length - self.prefix) * (1 - self.share)))
+        return tokens.take_along_dim(draw.argsort(1)[:, :keep, None], 1)
+
+
+def _cut(backbone: Backbone, finetune: str, drop: float) -> tuple[nn.Sequential, nn.Sequential]:
+    """The part whose output can be cached, and the part that trains."""
+    layers = [backbone.model, *(backbone.blocks or ())]
+    if finetune == "none":
+        return nn.Sequential(*layers), nn.Sequential()
+    if backbone.blocks is None:
+        if finetune == "partial":
+            for group in backbone.layers[: _frozen(len(backbone.layers))]:
+                for parameter in group:
+                    parameter.requires_grad_(False)
+        return nn.Sequential(), nn.Sequential(*layers)
+    dropping = DropTokens(drop, backbone.prefix)
+    if finetune == "full":
+        return nn.Sequential(), nn.Sequential(layers[0], dropping, *layers[1:])
+    end = 1 + _frozen(len(backbone.blocks) - 1)
+    return nn.Sequential(*layers[:end]), nn.Sequential(dropping, *layers[end:])
+
+
+def _frozen(depth: int) -> int:
+    return depth - max(1, round(depth / 3))
+
+
+class Network(nn.Module):
+    """Images to embeddings, features and logits. A size of 0 leaves that head out."""
+
+    mean: Tensor
+    std: Tensor
+
+    def __init__(
+        self,
+        backbone: Backbone,
+        device: str,
+        dtype: torch.dtype,
+        normalise: bool,
+        finetune: str = "none",
+        token_drop: float = 0.0,
+        embedding_size: int = 0,
+        classes: int = 0,
+    ) -> None:
+        super().__init__()
+        self.device, self.dtype, self.normalise = torch.device(device), dtype, normalise
+        self.stem, self.tail = _cut(backbone, finetune, token_drop)
+        self.stem.requires_grad_(False).to(dtype)
+        width = backbone.width
+        self.projection = nn.Linear(width, embedding_size) if embedding_size else nn.Identity()
+        self.classifier = nn.Linear(width, classes) if classes else None
+        self.register_buffer("mean", 255 * torch.tensor(backbone.mean).view(-1, 1, 1))
+        self.register_buffer("std", 255 * torch.tensor(backbone.std).view(-1, 1, 1))
+        self.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def train(self, mode: bool = True) -> "Network":
+        """Frozen layers keep their batch statistics too."""
+        super().train(mode)
+        for module in self.modules():
+            own = list(module.parameters(recurse=False))
+            if own and not any(parameter.requires_grad for parameter in own):
+                module.training = False
+        self.stem.eval()
+        return self
+
+    def snapshot(self) -> dict[str, Tensor]:
+        """A copy of the weights, fit to be saved."""
+        plain = torch.contiguous_format
+        return {
+            k: v.to("cpu", copy=True, memory_format=plain) for k, v in self.state_dict().items()
+        }
+
+    def forward(self, inputs: Tensor) -> Outputs:
+        """From the stem's output, or from normalised images if there is no stem."""
+        with torch.autocast(self.device.type, torch.bfloat16, self.dtype == torch.bfloat16):
+            features = self.tail(inputs.float()).float()
+        embeddings = self.projection(features)
+        return Outputs(
+            functional.normalize(embeddings) if self.normalise else embeddings,
+            features,
+            self.classifier(features) if self.classifier else None,
+        )
+
+    def normalised(self, images: osrbench.Images, view: int) -> Tensor:
+        """N x 3 x size x size on the device, in one of the fixed flips."""
+        pixels = torch.from_numpy(images.pixels()).to(self.device, non_blocking=True)
+        return (flip(pixels, view).permute(0, 3, 1, 2) - self.mean) / self.std
+
+    @torch.no_grad()
+    def through_stem(self, images: Tensor) -> Tensor:
+        if not self.stem:
+            return images
+        batches = _padded(images.to(self.dtype), self._batch_size(images.shape[-1]))
+        return torch.cat([self.stem(batch) for batch in batches])[: len(images)].to(self.dtype)
+
+    def inputs(self, images: osrbench.Images, view: int = 0) -> Tensor:
+        """What `forward` takes. The stem runs once for each image and flip."""
+        if not self.stem:
+            return self.normalised(images, view)
+
+        def compute(missing: osrbench.Images) -> np.ndarray:
+            output = self.through_stem(self.normalised(missing, view))
+            return output.contiguous().view(torch.uint8).cpu().numpy()  # numpy has no bfloat16
+
+        stored = images.cached(f"{self._stem_hash}-{view}", compute)
+        return torch.from_numpy(stored).to(self.device).view(self.dtype)
+
+    @torch.no_grad()
+    def infer(self, images: osrbench.Images, description: str | None = None) -> Outputs:
+        self.eval()
+        chunks = images.batches(CHUNK)
+        parts = []
+        for chunk in osrbench.progress(chunks, description) if description else chunks:
+            batches = _padded(self.inputs(chunk), self._batch_size(images.size))
+            parts.append(_join([self(batch) for batch in batches], len(chunk)))
+        return _join(parts, len(images))
+
+    def embed(self, images: osrbench.Images) -> osrbench.Features:
+        named = self.infer(images, f"Embedding {len(images):,} images")._asdict()
+        if self.classifier:
+            named |= {"head_weight": self.classifier.weight, "head_bias": self.classifier.bias}
+        return osrbench.Features(
+            **{k: v.detach().cpu().numpy().copy() for k, v in named.items() if v is not None}
+        )
+
+    def _batch_size(self, image_size: int) -> int:
+        """On a CPU, batches that fit its cache are several times faster than large ones."""
+        if self.device.type != "cpu":
+            return CHUNK
+        return next((n for n in (64, 32, 16) if n * image_size**2 <= 8 * 224**2), 8)
+
+    @cached_property
+    def _stem_hash(self) -> str:
+        """Covers the architecture, the weights, their precision and the input scaling."""
+        hashed = hashlib.sha256(repr(self.stem).encode())
+        for tensor in (self.mean, self.std, *self.stem.state_dict().values()):
+            hashed.update(tensor.cpu().contiguous().view(-1).view(torch.uint8).numpy().data)
+        return hashed.hexdigest()
+
+
+def _padded(inputs: Tensor, size: int) -> list[Tensor]:
+    """Batches of exactly `size`. Rounding depends on a batch's shape, and results must not."""
+    *batches, last = inputs.split(size)
+    if len(last) < size:
+        last = last[torch.arange(size, device=last.device) % len(last)]
+    layout = torch.channels_last if inputs.ndim == 4 else torch.contiguous_format
+    return [batch.contiguous(memory_format=layout) for batch in (*batches, last)]
+
+
+def _join(parts: list[Outputs], count: int) -> Outputs:
+    logits = [part.logits for part in parts if part.logits is not None]
+    return Outputs(
+        torch.cat([part.embeddings for part in parts])[:count],
+        torch.cat([part.features for part in parts])[:count],
+        torch.cat(logits)[:count] if logits else None,
+    )

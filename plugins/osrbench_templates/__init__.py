@@ -1,0 +1,1 @@
+"""The packages that `osrbench plugin new` copies."""
