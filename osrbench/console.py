@@ -1,4 +1,4 @@
-"""Messages and progress bars. Both go to standard error: standard output is for results."""
+"""Terminal pieces. Messages and progress go to standard error: standard output is for results."""
 
 from collections.abc import Collection, Iterator
 from typing import TYPE_CHECKING, TypeVar
@@ -7,6 +7,7 @@ from rich.console import Console
 
 if TYPE_CHECKING:
     from rich.progress import Progress, ProgressColumn
+    from rich.table import Table
 
 T = TypeVar("T")
 
@@ -16,6 +17,17 @@ stderr = Console(stderr=True, markup=False, emoji=False, highlight=False)
 def say(message: str) -> None:
     """Tell the user something while work goes on."""
     stderr.print(message, soft_wrap=True)
+
+
+def table(*headers: str, left: int = 1) -> "Table":
+    """A plain table. Columns after the first `left` hold numbers."""
+    from rich import box
+    from rich.table import Table
+
+    rows = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+    for number, header in enumerate(headers):
+        rows.add_column(header, justify="left" if number < left else "right", overflow="fold")
+    return rows
 
 
 def bar(*amounts: "ProgressColumn") -> "Progress":

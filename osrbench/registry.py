@@ -4,9 +4,10 @@ import functools
 import re
 import sys
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass
 from importlib.metadata import EntryPoint, entry_points
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from osrbench.contracts.dataset import Dataset
 from osrbench.contracts.detector import Detector
@@ -79,18 +80,25 @@ def parse_options(text: str) -> dict[str, str]:
     return options
 
 
+def build(contract: type[P], name: str | type[P], options: Mapping[str, object]) -> P:
+    """A plugin from its name or class, and its options."""
+    plugin = load(contract.kind, name) if isinstance(name, str) else name
+    if not (isinstance(plugin, type) and issubclass(plugin, contract)):
+        raise OsrbenchError(f"{name!r} is neither a name nor an osrbench.{contract.__name__}.")
+    try:
+        return plugin(**options)
+    except (OsrbenchError, TypeError) as error:
+        raise OsrbenchError(f"{getattr(name, '__name__', name)}: {error}") from None
+
+
 def create(contract: type[P], spec: str | P | type[P]) -> P:
     """A plugin from its spec, its class, or itself."""
     if isinstance(spec, contract):
         return spec
-    name, _, text = spec.partition(":") if isinstance(spec, str) else (None, "", "")
-    plugin = spec if name is None else load(contract.kind, name.strip())
-    if not (isinstance(plugin, type) and issubclass(plugin, contract)):
-        raise OsrbenchError(f"{spec!r} is neither a name nor an osrbench.{contract.__name__}.")
-    try:
-        return plugin(**parse_options(text))
-    except (OsrbenchError, TypeError) as error:
-        raise OsrbenchError(f"{name or plugin.__name__}: {error}") from None
+    if not isinstance(spec, str):
+        return build(contract, cast(type[P], spec), {})
+    name, _, options = spec.partition(":")
+    return build(contract, name.strip(), parse_options(options))
 
 
 def entry_point(plugin: Plugin) -> EntryPoint | None:

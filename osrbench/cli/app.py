@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from osrbench.cli import benchmark
+from osrbench.cli import benchmark, data, plugins, results
 from osrbench.console import say
 from osrbench.errors import OsrbenchError
 
@@ -16,11 +16,13 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.command()(benchmark.run)
-
-
-@app.command()
-def x() -> None:
-    pass
+app.command("list")(plugins.list_plugins)
+app.command()(results.report)
+app.command()(benchmark.export)
+app.command()(results.predict)
+app.add_typer(data.app, name="data")
+app.add_typer(plugins.app, name="plugin")
+app.add_typer(data.cache_app, name="cache")
 
 
 def main() -> None:

@@ -10,9 +10,10 @@ from osrbench.cli import options
 from osrbench.cli.output import quiet_plugins, show, show_json
 
 
-def _request(context: typer.Context) -> dict[str, Any]:
+def _request(context: typer.Context, **changes: object) -> dict[str, Any]:
     """The command's options, which the Python API takes under the same names."""
-    return {k: v for k, v in context.params.items() if k != "json" and v not in (None, (), [])}
+    given = context.params | changes
+    return {k: v for k, v in given.items() if k != "json" and v not in (None, (), [])}
 
 
 def run(
@@ -57,3 +58,30 @@ def run(
         show(f"Record: {records[0].folder}" if len(records) == 1 else f"Records: {out}")
     if failure:
         raise failure
+
+
+def export(
+    context: typer.Context,
+    dataset: options.Dataset,
+    detector: Annotated[list[str], typer.Option(help="NAME or NAME:key=value,...", metavar="X")],
+    out: Annotated[Path, typer.Option(help="The model's folder.", metavar="MODEL")],
+    embedder: options.Embedder = None,
+    protocol: options.Protocol = "grouped",
+    folds: Annotated[int, typer.Option(hidden=True)] = 1,
+    seed: options.Seed = 0,
+    split_seed: options.SplitSeed = 0,
+    unknown: options.Unknown = None,
+    exclude: options.Exclude = None,
+    far: options.Far = None,
+    group_by: options.GroupBy = None,
+    reject_rate: options.RejectRate = 0.05,
+    device: options.Device = "auto",
+    data_dir: options.DataDir = None,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Save one embedder and detector as a model that `predict` can use."""
+    if len(detector) > 1:
+        raise osrbench.OsrbenchError("A model is one detector. Give --detector once.")
+    with quiet_plugins():
+        osrbench.export(**_request(context, detector=detector[0]))
+    show(f"Model: {out} (its README.md has the test figures)")

@@ -21,7 +21,7 @@ def show(result: "RenderableType") -> None:
 
 
 def show_json(items: list[object]) -> None:
-    print(json.dumps(items, indent=1))
+    print(json.dumps(items, indent=1, default=str))
 
 
 def quiet_plugins() -> AbstractContextManager[object]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 import time
 import typing
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
 
@@ -50,7 +51,9 @@ class Plugin:
 
     kind: ClassVar[str]
     citation: ClassVar[str] = ""
-    _reserved: ClassVar[set[str]] = {"kind", "citation", "context", "chosen"}
+    option_help: ClassVar[Mapping[str, str]] = {}
+    """What each option means. A string on the line below an option's field does the same."""
+    _reserved: ClassVar[set[str]] = {"kind", "citation", "option_help", "context", "chosen"}
     _defined_at: ClassVar[float]
 
     context: Context

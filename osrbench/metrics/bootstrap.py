@@ -81,25 +81,44 @@ def replicates(
             keys = list(dict.fromkeys(key for fold in each for key in fold))
             absent = np.full(len(weights), np.nan)
             chunks.append(np.nanmean([[f.get(k, absent) for k in keys] for f in each], axis=0))
-    return dict(zip(keys, np.hstack(chunks).clip(0, 1), strict=True))
+    return dict(zip(keys, np.hstack(chunks).round(12).clip(0, 1) + 0.0, strict=True))
 
 
-def summarise(rounds: Figures) -> dict[str, dict[str, float]]:
-    """The value and percentile interval of each metric that the table defines."""
-    summary = {}
-    for key, values in rounds.items():
-        if np.isfinite(values[0]):
-            drawn = values[1:][np.isfinite(values[1:])]
-            low, high = np.quantile(drawn, [0.025, 0.975]) if len(drawn) else (0, 1)
-            summary[key] = {"value": float(values[0]), "low": float(low), "high": float(high)}
-    return summary
+def _support(test: pd.DataFrame, key: str) -> int:
+    """How many independent groups a metric rests on."""
+    known = test[test["set"] == "known"]
+    kind, _, name = key.partition(".")
+    if kind in ("sensitivity", "specificity"):
+        return known["group"][(known["label"] == name) == (kind == "sensitivity")].nunique()
+    if not name:
+        return known["group"].nunique()
+    unknown = test[test["set"] == ("near" if kind == "near" else name.rpartition(".")[0])]
+    both = () if key.endswith(".ncs") else (known["group"].nunique(),)
+    return min((unknown["group"].nunique(), *both))
 
 
 def evaluate(
-    scores: pd.DataFrame, reject_rate: float = 0.05, fixed: Sequence[float] | None = None
+    scores: pd.DataFrame,
+    reject_rate: float = 0.05,
+    fixed: Sequence[float] | None = None,
+    among: np.ndarray | None = None,
 ) -> dict[str, dict[str, float]]:
-    """Every metric of a scores table, as `{key: {"value", "low", "high"}}`.
+    """Every metric that a scores table defines, as `{key: {"value", "low", "high"}}`.
 
-    `fixed` holds each fold's threshold, if the detector set them itself.
+    `fixed` holds each fold's threshold, if the detector set them itself. `among` is a mask of the
+    rows to measure, for a breakdown.
     """
-    return summarise(replicates(scores, reject_rate, fixed))
+    test = scores[(scores["part"] == "test") & (True if among is None else among)]
+    if not (test["set"] == "known").any():
+        raise OsrbenchError("The scores table has no known test sample.")
+    summary = {}
+    for key, values in replicates(scores, reject_rate, fixed, among=among).items():
+        if np.isnan(value := values[0]):
+            continue
+        low, high = np.nanquantile(values[1:], [0.025, 0.975])
+        if value in (0, 1):
+            # Resampling cannot show an error that was never seen: use the exact binomial bound.
+            unseen = 1 - 0.025 ** (1 / _support(test, key))
+            low, high = min(low, max(value - unseen, 0)), max(high, min(value + unseen, 1))
+        summary[key] = {"value": float(value), "low": float(low), "high": float(high)}
+    return summary

@@ -26,10 +26,16 @@ def _encode(table: pd.DataFrame) -> bytes:
     return stream.getvalue()
 
 
-def write_record(out: Path, fields: dict[str, Any], **tables: pd.DataFrame) -> Record:
-    files = {name: _encode(tables[name]) for name in TABLES}
+def seal(
+    fields: dict[str, Any], scores: pd.DataFrame, projection: pd.DataFrame
+) -> tuple[Record, dict[str, bytes]]:
+    """The record, and the encoded tables that it holds the hashes of."""
+    files = {"scores": _encode(scores), "projection": _encode(projection)}
     hashes = {f"{name}_hash": hashlib.sha256(data).hexdigest() for name, data in files.items()}
-    record = Record.model_validate(fields | hashes)
+    return Record.model_validate(fields | hashes), files
+
+
+def write_record(out: Path, record: Record, files: dict[str, bytes]) -> Record:
     record._folder = out / record.name
     with (
         cache.locked(cache.entry("record", digest(record.name))),

@@ -2,23 +2,16 @@
 
 from collections.abc import Sequence
 
-from rich import box
 from rich.console import Group
 from rich.table import Table
 from rich.text import Text
 
+from osrbench import console
 from osrbench.metrics.figures import set_key
 from osrbench.records.schema import Record
 from osrbench.reports.wording import KNOWN, UNKNOWN, figure, overview, set_titles, threshold_origin
 
 RANKED = ("oscr", "auroc", "ncs")
-
-
-def _table(*headers: str) -> Table:
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
-    for number, header in enumerate(headers):
-        table.add_column(Text(header), justify="right" if number else "left", overflow="fold")
-    return table
 
 
 def _cell(record: Record, key: str) -> Text:
@@ -27,11 +20,11 @@ def _cell(record: Record, key: str) -> Text:
 
 
 def _single(record: Record) -> list[Table]:
-    known = _table("Known classes", "% (95% interval)")
+    known = console.table("Known classes", "% (95% interval)")
     for key, title in KNOWN.items():
         known.add_row(title, _cell(record, key))
     sets = set_titles(record)
-    unknown = _table("Unknowns", *sets.values())
+    unknown = console.table("Unknowns", *sets.values())
     for key, title in UNKNOWN.items():
         unknown.add_row(title, *(_cell(record, f"{set_key(name)}.{key}") for name in sets))
     return [known, unknown] if sets else [known]
@@ -55,7 +48,7 @@ def _ranked(records: Sequence[Record]) -> list[Table]:
     columns |= {f"{set_key(name)}.ncs": f"NCS {name}" for name in others}
     columns |= {"mn": "MN", "top1": "Top-1"}
     order = f"{set_key(first)}.oscr" if first else "top1"
-    table = _table("Detector", *columns.values())
+    table = console.table("Detector", *columns.values())
     table.caption = Text(f"Ranked by {order}. Percentages, with 95% intervals.")
     table.columns[0].no_wrap = True
     for record in sorted(records, key=lambda record: -record.metrics[order].value):

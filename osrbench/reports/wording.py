@@ -35,6 +35,10 @@ def figure(metric: Metric | None) -> str:
     return f"{100 * metric.value:.1f} ({100 * metric.low:.1f}-{100 * metric.high:.1f})"
 
 
+def title(record: Record) -> str:
+    return f"{record.embedder.name} + {record.detector.name} on {record.dataset.name}"
+
+
 def set_titles(record: Record) -> dict[str, str]:
     """A heading for each unknown set, by its name in the scores table."""
     unknown = record.protocol.options.unknown

@@ -18,7 +18,7 @@ from osrbench.errors import OsrbenchError, explain, refuse, some
 from osrbench.metrics.bootstrap import METRIC_VERSION, evaluate
 from osrbench.metrics.confusion import confusion
 from osrbench.records.schema import Record
-from osrbench.records.store import load_whole, write_record
+from osrbench.records.store import load_whole, seal, write_record
 from osrbench.runner.detection import fitted
 from osrbench.runner.embedding import Fit, FoldFeatures
 from osrbench.runner.experiment import Experiment, prepare
@@ -74,8 +74,7 @@ def run(
                 failures.append(f"{wanted[name][1]['name']} failed: {explain(error)}")
                 cause = error
             else:
-                fields |= {"name": name}
-                records[name] = write_record(out, fields, scores=scores, projection=points)
+                records[name] = write_record(out, *seal(fields | {"name": name}, scores, points))
 
     finished = [records[name] for name in wanted if name in records]
     if failures:

@@ -9,6 +9,7 @@ from annotated_types import Interval
 
 import osrbench
 from osrbench import Count, Fraction, Positive
+from osrbench_plugins.detectors.classes import members
 from osrbench_plugins.detectors.votes import Weights, ballots, knn_votes, ranking
 
 LARGEST_AUTO_K = 50
@@ -26,9 +27,9 @@ class Voting(osrbench.Detector):
 
     def fit(self, train: osrbench.Features) -> None:
         random, device = np.random.default_rng(self.context.seed), self.context.device
-        members = [np.flatnonzero(train.labels == c) for c in range(train.labels.max() + 1)]
         kept = [
-            np.sort(random.permutation(m)[: max(1, round(self.keep * len(m)))]) for m in members
+            np.sort(random.permutation(m)[: max(1, round(self.keep * len(m)))])
+            for m in members(train)
         ]
         self.by_class = [osrbench.Neighbours(train.embeddings[rows], device) for rows in kept]
 

@@ -1,0 +1,59 @@
+"""The commands about datasets and the cache."""
+
+from typing import Annotated
+
+import typer
+
+import osrbench
+from osrbench.cli import options
+from osrbench.cli.output import show
+from osrbench.errors import refuse, some
+
+app = typer.Typer(help="Download or check a dataset.", no_args_is_help=True)
+cache_app = typer.Typer(help="Show or clear the cache.", no_args_is_help=True)
+
+Dataset = Annotated[str, typer.Argument(help="A dataset's name, or a path.")]
+
+
+@app.command()
+def fetch(dataset: Dataset, data_dir: options.DataDir = None) -> None:
+    """Download a dataset, unless a copy is there."""
+    show(f"{dataset} is ready in {osrbench.fetch_data(dataset, data_dir)}")
+
+
+@app.command()
+def check(dataset: Dataset, data_dir: options.DataDir = None) -> None:
+    """Count a copy's images, and find missing, unreadable and repeated ones."""
+    from osrbench.reports.wording import COPIES
+
+    found = osrbench.check_data(dataset, data_dir)
+    show(f"{found.name} ({COPIES[found.copy]})")
+    show(f"{sum(found.counts.values()):,} samples in {found.groups:,} groups")
+    show(f"Classes: {some((f'{name} {count:,}' for name, count in found.counts.items()), 50)}")
+    show(f"Missing: {len(found.missing):,} {some(found.missing)}")
+    show(f"Unreadable: {len(found.unreadable):,}")
+    show(
+        f"Duplicates: {len(found.duplicates):,} sets, "
+ f"{len(found.conflicts):,} with conflicting labels"
+    )
+    for same in sorted(found.duplicates, key=lambda same: len(set(same.values())) == 1)[:50]:
+        show(f"  {some(f'{name} ({label})' for name, label in same.items())}")
+    refuse([*found.problems, *found.unreadable])
+
+
+@cache_app.command("show")
+def show_cache() -> None:
+    """Show where the cache is, and what it holds."""
+    from osrbench.storage import cache
+
+    usage = osrbench.cache_usage()
+    show(f"{cache.root()}: {sum(usage.values()) / 1e9:.2f} of {cache.limit() / 1e9:g} GB")
+    for kind, size in sorted(usage.items(), key=lambda item: -item[1]):
+        show(f"{size / 1e6:12,.1f} MB  {kind}")
+
+
+@cache_app.command()
+def clear() -> None:
+    """Empty the cache. Records, models and datasets stay."""
+    osrbench.clear_cache()
+    show("The cache is empty.")

@@ -1,0 +1,78 @@
+"""Where pytorch-ood fails on our inputs: few rows, rare classes and zero vectors."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+import osrbench
+from osrbench_plugins.detectors.classes import correct_members, members
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+LIBRARY_RIDGE = 1e-6
+
+
+def _ridge(train: osrbench.Features) -> float:
+    """Ledoit and Wolf's shrinkage of the within-class covariance, times its mean variance."""
+    from sklearn.covariance import ledoit_wolf_shrinkage
+
+    residuals = train.embeddings.astype(np.float64)
+    for rows in members(train):
+        residuals[rows] -= residuals[rows].mean(0)
+    shrinkage = ledoit_wolf_shrinkage(residuals, assume_centered=True)
+    return max(float(shrinkage * np.square(residuals).mean()), LIBRARY_RIDGE)
+
+
+def fit_mahalanobis(model: Any, train: osrbench.Features, inputs: Tensor, labels: Tensor) -> None:
+    """Too few rows leave the scatter matrix singular, so shrink it."""
+    import torch
+
+    model.fit_features(inputs, labels)
+    rows, dimensions = inputs.shape
+    if rows - len(model.mu) < dimensions:
+        ridge = rows * _ridge(train) * torch.eye(dimensions, dtype=inputs.dtype)
+        model.precision = torch.linalg.inv(model.cov + ridge)
+        if hasattr(model, "background_cov"):
+            model.background_precision = torch.linalg.inv(model.background_cov + ridge)
+
+
+def gmm_ridge(arguments: dict[str, Any], train: osrbench.Features) -> dict[str, Any]:
+    singular = np.bincount(train.labels).min() <= train.embeddings.shape[1]
+    return {"reg": arguments["reg"] or (_ridge(train) if singular else LIBRARY_RIDGE)}
+
+
+def vim_dimensions(arguments: dict[str, Any], train: osrbench.Features) -> dict[str, Any]:
+    """The principal space must leave the training rows a residual, or the score is NaN."""
+    rows, width = train.embeddings.shape
+    published = 1000 if width >= 2048 else 512 if width >= 768 else width // 2
+    d = arguments["d"] or min(published, rows // 2)
+    if d >= min(rows, width):
+        raise osrbench.OsrbenchError(f"d must be below {min(rows, width)}, and it is {d}.")
+    return {"d": d}
+
+
+def fit_she(model: Any, train: osrbench.Features, inputs: Tensor, labels: Tensor) -> None:
+    """The library gives up on a class that is never predicted correctly."""
+    import torch
+
+    model.patterns = torch.stack([inputs[rows].mean(0) for rows in correct_members(train)])
+
+
+def enough_neighbours(arguments: dict[str, Any], train: osrbench.Features) -> dict[str, Any]:
+    if (k := arguments["k"]) > len(train):
+        raise osrbench.OsrbenchError(
+            f"k = {k} needs at least {k} training samples, and there are {len(train)}. "
+            "Choose a smaller k."
+        )
+    return {}
+
+
+def plain_energy(samples: osrbench.Features) -> np.ndarray:
+    return -np.logaddexp.reduce(samples.logits.astype(np.float64), axis=1)
+
+
+def zero(samples: osrbench.Features) -> np.ndarray:
+    return np.zeros(len(samples))

@@ -1,0 +1,5 @@
+import osrbench
+
+
+def test_conforms():
+    osrbench.check_plugin("my-detector")
