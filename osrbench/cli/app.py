@@ -1,5 +1,6 @@
 """The `osrbench` program."""
 
+import errno
 import os
 import sys
 
@@ -8,6 +9,8 @@ import typer
 from osrbench.cli import benchmark, data, plugins, results
 from osrbench.console import say
 from osrbench.errors import OsrbenchError
+
+NO_SPACE = ". Free some space, or set OSRBENCH_CACHE to a larger disk, and run it again."
 
 app = typer.Typer(
     help="Open-set recognition benchmarks: classify what is known, and say 'new' to the rest.",
@@ -31,5 +34,6 @@ def main() -> None:
     except (OsrbenchError, OSError) as error:
         if os.environ.get("OSRBENCH_DEBUG"):
             raise
-        say(f"Error: {error}")
+        full = getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+        say(f"Error: {error}{NO_SPACE if full else ''}")
         sys.exit(1)

@@ -34,7 +34,7 @@ def check(dataset: Dataset, data_dir: options.DataDir = None) -> None:
     show(f"Unreadable: {len(found.unreadable):,}")
     show(
         f"Duplicates: {len(found.duplicates):,} sets, "
- f"{len(found.conflicts):,} with conflicting labels"
+        f"{len(found.conflicts):,} with conflicting labels"
     )
     for same in sorted(found.duplicates, key=lambda same: len(set(same.values())) == 1)[:50]:
         show(f"  {some(f'{name} ({label})' for name, label in same.items())}")

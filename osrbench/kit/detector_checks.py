@@ -63,7 +63,7 @@ def score_direction(detector: Detector) -> None:
         remedy = "Flip the sign" if min(areas) < 0.5 else "Check what fit learns"
         raise OsrbenchError(
             f"AUROC is {max(areas):.2f} on an easy case. {remedy}: "
- "a higher score must mean more novel."
+            "a higher score must mean more novel."
         )
 
 

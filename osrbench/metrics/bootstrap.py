@@ -58,16 +58,16 @@ def replicates(
     if not np.isfinite(scores["score"]).all():
         raise OsrbenchError("The scores table has NaN or infinite scores.")
     columns, sizes = _sources(scores)
+    if among is not None:  # the others get the last column, whose weight is zero
+        columns = np.where(among | (scores["part"] == "validation"), columns, -1)
     table = scores.assign(column=columns)
     classes = sorted({*table["label"][table["set"] == "known"], *table["predicted"]})
-    if among is not None:
-        table = table[among | (table["part"] == "validation")]
-    measured = set(table["fold"][(table["part"] == "test") & (table["set"] == "known")])
-    folds = {n: Fold.of(table[table["fold"] == n], classes) for n in sorted(measured)}
+    folds = {n: Fold.of(table[table["fold"] == n], classes) for n in sorted(set(table["fold"]))}
     chunks = []
     with np.errstate(divide="ignore", invalid="ignore"), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Mean of empty slice")
         for weights in _weightings(sizes, rounds, max(1, CELLS * len(folds) // len(table))):
+            weights = np.pad(weights, ((0, 0), (0, 1)))
             each = [
                 figures(
                     fold,
@@ -93,8 +93,8 @@ def _support(test: pd.DataFrame, key: str) -> int:
     if not name:
         return known["group"].nunique()
     unknown = test[test["set"] == ("near" if kind == "near" else name.rpartition(".")[0])]
-    both = () if key.endswith(".ncs") else (known["group"].nunique(),)
-    return min((unknown["group"].nunique(), *both))
+    count = unknown["group"].nunique()
+    return count if key.endswith(".ncs") else min(count, known["group"].nunique())
 
 
 def evaluate(
@@ -109,8 +109,6 @@ def evaluate(
     rows to measure, for a breakdown.
     """
     test = scores[(scores["part"] == "test") & (True if among is None else among)]
-    if not (test["set"] == "known").any():
-        raise OsrbenchError("The scores table has no known test sample.")
     summary = {}
     for key, values in replicates(scores, reject_rate, fixed, among=among).items():
         if np.isnan(value := values[0]):

@@ -136,7 +136,6 @@ def figures(fold: Fold, weights: np.ndarray, threshold: np.ndarray) -> Figures:
         pairs = 2 * size * total
         values = {
             "accuracy": (right_and_kept + caught) / (total + size),
-            "ncs": caught / size,
             "ncs_at_mn5": 1 - _up_to(missed, unknown.scores, at_mn5) / size,
             "auroc": (novel * (kept[:, below] + kept[:, through])).sum(1) / pairs,
             "aupr": (novel * true_alarms / np.maximum(alarms, 1)).sum(1) / size,
@@ -144,6 +143,7 @@ def figures(fold: Fold, weights: np.ndarray, threshold: np.ndarray) -> Figures:
             "fnr_at_95_kept": _up_to(missed, unknown.scores, at_95_kept) / size,
             "oscr": (novel * (kept_correct[:, below] + kept_correct[:, through])).sum(1) / pairs,
         }
+        result[f"{set_key(name)}.ncs"] = caught / size
         result |= {
             f"{set_key(name)}.{key}": np.where(pairs > 0, value, np.nan)
             for key, value in values.items()

@@ -45,11 +45,13 @@ def _plugin_problems(experiment: Experiment, detector: Detector) -> Iterator[str
             yield f"{type(plugin).__name__} must be an installed plugin for a model to load it."
 
 
-def _write(folder: Path, fit: Fit, fold: FoldFeatures, detector: Detector, record: Record) -> None:
-    experiment = fit.experiment
-    shutil.copytree(fit.folder, folder / layout.EMBEDDER)
+def _write(
+    folder: Path, experiment: Experiment, fold: FoldFeatures, detector: Detector, record: Record
+) -> None:
     if pickles := pickles_in(folder):
-        raise OsrbenchError(f"{fit.name} saves a pickle ({some(pickles)}), and a model holds none.")
+        raise OsrbenchError(
+            f"The embedder saves a pickle ({some(pickles)}), and a model holds none."
+        )
     layout.write_features(folder, "train", fold.train)
     layout.write_features(folder, "validation", fold.validation)
     ready = fitted(detector, experiment.context, fold.train, fold.validation)
@@ -94,9 +96,11 @@ def export(
         experiment = prepare(request, list(_folder_problems(out, overwrite)))
         refuse(list(_plugin_problems(experiment, chosen)))
         fit = Fit(experiment, 0)
+        weights = fit.folder  # first, so that the features are those of these very weights
         fold = fit.features()
         fields, scores = benchmark(experiment, [fold], chosen, describe(chosen), {})
         record, _ = seal(fields | {"name": out.name}, scores, projection(experiment, fold))
         with atomic.write_folder(out) as draft:
-            _write(draft, fit, fold, chosen, record)
+            shutil.copytree(weights, draft / layout.EMBEDDER)
+            _write(draft, experiment, fold, chosen, record)
     return out

@@ -73,7 +73,7 @@ def _breakdown(record: Record, scores: pd.DataFrame, attribute: str) -> Table:
             scores["id"][among & (scores["set"] == s)].nunique() for s in ("known", "near")
         )
         rate = record.protocol.options.reject_rate
-        found = evaluate(scores, rate, record.fixed_thresholds, among) if known else {}
+        found = evaluate(scores, rate, record.fixed_thresholds, among)
         cells = [wording.figure(Metric(**found[key]) if key in found else None) for key in columns]
         rows.append([value or "not recorded", f"{known:,}", f"{near:,}", *cells])
     name = attribute.replace("_", " ")

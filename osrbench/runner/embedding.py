@@ -22,7 +22,7 @@ from osrbench.images.collection import Images, decoder_version
 from osrbench.runner.experiment import Experiment
 from osrbench.runner.probe import fit_probe, with_head
 from osrbench.storage import cache
-from osrbench.storage.hashing import digest, plain
+from osrbench.storage.hashing import digest, file_digest, plain
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +55,13 @@ def checked(features: Features, count: int, name: str) -> Features:
     return features
 
 
+class _Retrained(Exception):
+    """The cache lost the weights, and training them again gave others, as a GPU may.
+
+    Features from the old ones must not be mixed with those from the new.
+    """
+
+
 class Fit:
     """An embedder and the one fold that it is fitted on."""
 
@@ -81,14 +88,23 @@ class Fit:
         )
 
     def features(self) -> FoldFeatures:
+        try:
+            return self._features()
+        except _Retrained:
+            return self._features()
+
+    def _features(self) -> FoldFeatures:
         experiment, manifest = self.experiment, self.experiment.manifest
+        outcome = self._outcome() if experiment.embedder else {"weights": "", "chosen": {}}
+        self._weights = outcome["weights"]
         known = {
             part: self._embed(manifest, self.rows[part]).replace(labels=labels, groups=groups)
             for part, (labels, groups) in self.known.items()
         }
         train, head = known["train"], {}
         if probed := "logits" not in train.arrays:
-            head = cache.arrays("probe", self.key, lambda: fit_probe(train.features, train.labels))
+            key = digest(self.key, self._weights)
+            head = cache.arrays("probe", key, lambda: fit_probe(train.features, train.labels))
         test = self._embed(manifest, experiment.task.rows(self.fold, "test"))
         far = {
             each.manifest.name: self._embed(each.manifest, each.table) for each in experiment.far
@@ -99,7 +115,7 @@ class Fit:
             with_head(test, head),
             {name: with_head(features, head) for name, features in far.items()},
             probed,
-            cache.value("features", self.key, self._chosen) if experiment.embedder else {},
+            outcome["chosen"],
         )
 
     @cached_property
@@ -119,8 +135,15 @@ class Fit:
         embedder.load(self.folder)
         return embedder
 
-    def _chosen(self) -> dict[str, Any]:
-        return dict(json.loads(self.folder.with_name("chosen.json").read_bytes()))
+    def _outcome(self) -> dict[str, Any]:
+        """The hash of the weights and what fitting chose, kept apart so a warm run reads no weights."""
+
+        def read() -> dict[str, Any]:
+            files = sorted(filter(Path.is_file, self.folder.rglob("*")))
+            chosen = json.loads(self.folder.with_name("chosen.json").read_bytes())
+            return {"weights": digest([file_digest(file) for file in files]), "chosen": chosen}
+
+        return cache.value("fits", self.key, read)
 
     def _images(self, manifest: Manifest, rows: pd.DataFrame) -> Images:
         return manifest.images(self._unfitted.image_size, self.scope)[rows.index.to_numpy()]
@@ -140,7 +163,8 @@ class Fit:
         (folder / "embedder").mkdir()
         embedder.save(folder / "embedder")
         (folder / "chosen.json").write_text(json.dumps(plain(embedder.chosen)))
-        shutil.rmtree(unfinished, ignore_errors=True)
+        for outdated in (unfinished, cache.entry("fits", self.key)):
+            shutil.rmtree(outdated, ignore_errors=True)
 
     def _embed(self, manifest: Manifest, rows: pd.DataFrame) -> Features:
         main = self.experiment.manifest.dataset
@@ -148,8 +172,11 @@ class Fit:
             return main.in_class_order(manifest.dataset.outputs.take(rows.index.to_numpy()))
 
         def compute() -> Mapping[str, np.ndarray]:
-            features = self._fitted.embed(self._images(manifest, rows))
+            embedder = self._fitted
+            if self._outcome()["weights"] != self._weights:
+                raise _Retrained
+            features = embedder.embed(self._images(manifest, rows))
             return checked(features, len(rows), self.name).arrays
 
-        key = digest(self.key, manifest.digests[rows.index].tolist())
+        key = digest(self.key, self._weights, manifest.digests[rows.index].tolist())
         return Features(**cache.arrays("features", key, compute))

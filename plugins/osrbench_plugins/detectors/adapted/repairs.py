@@ -15,28 +15,36 @@ if TYPE_CHECKING:
 LIBRARY_RIDGE = 1e-6
 
 
+def _within_classes(train: osrbench.Features) -> tuple[np.ndarray, np.ndarray]:
+    """The class means, and each row less its class's."""
+    means = np.stack([train.embeddings[rows].mean(0, dtype=np.float64) for rows in members(train)])
+    return means, train.embeddings - means[train.labels]
+
+
 def _ridge(train: osrbench.Features) -> float:
     """Ledoit and Wolf's shrinkage of the within-class covariance, times its mean variance."""
     from sklearn.covariance import ledoit_wolf_shrinkage
 
-    residuals = train.embeddings.astype(np.float64)
-    for rows in members(train):
-        residuals[rows] -= residuals[rows].mean(0)
+    _, residuals = _within_classes(train)
     shrinkage = ledoit_wolf_shrinkage(residuals, assume_centered=True)
     return max(float(shrinkage * np.square(residuals).mean()), LIBRARY_RIDGE)
 
 
 def fit_mahalanobis(model: Any, train: osrbench.Features, inputs: Tensor, labels: Tensor) -> None:
-    """Too few rows leave the scatter matrix singular, so shrink it."""
+    """The library's fit, but in float64, and shrunk where too few rows leave it singular."""
     import torch
 
-    model.fit_features(inputs, labels)
-    rows, dimensions = inputs.shape
-    if rows - len(model.mu) < dimensions:
-        ridge = rows * _ridge(train) * torch.eye(dimensions, dtype=inputs.dtype)
-        model.precision = torch.linalg.inv(model.cov + ridge)
-        if hasattr(model, "background_cov"):
-            model.background_precision = torch.linalg.inv(model.background_cov + ridge)
+    means, residuals = _within_classes(train)
+    rows, width = residuals.shape
+    ridge = rows * _ridge(train) if rows - len(means) < width else LIBRARY_RIDGE
+
+    def precision(centred: Tensor) -> Tensor:
+        return torch.linalg.inv(centred.T @ centred + ridge * torch.eye(width, dtype=inputs.dtype))
+
+    model.mu, model.precision = torch.from_numpy(means), precision(torch.from_numpy(residuals))
+    if hasattr(model, "background_mu"):
+        model.background_mu = inputs.mean(0)
+        model.background_precision = precision(inputs - model.background_mu)
 
 
 def gmm_ridge(arguments: dict[str, Any], train: osrbench.Features) -> dict[str, Any]:
