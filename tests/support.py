@@ -1,7 +1,6 @@
 """Small inputs and helpers that many tests share."""
 
 import importlib
-import re
 import subprocess
 import sys
 import textwrap
@@ -117,7 +116,3 @@ def install(site, package, source, **points):
     (info / "entry_points.txt").write_text("\n".join(lines))
     forget_modules(site)
     registry._entry_points.cache_clear()
-
-
-def code_blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.S)

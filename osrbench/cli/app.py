@@ -29,6 +29,7 @@ app.add_typer(data.cache_app, name="cache")
 
 
 def main() -> None:
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         app(prog_name="osrbench")
     except (OsrbenchError, OSError) as error:

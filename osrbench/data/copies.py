@@ -1,6 +1,7 @@
 """Find a dataset's local copy, and download it if there is none."""
 
 import os
+import re
 from collections.abc import Sequence
 from fnmatch import fnmatch
 from pathlib import Path
@@ -21,14 +22,18 @@ def _default_root() -> Path:
     return Path(os.environ.get("OSRBENCH_DATA") or platformdirs.user_data_dir("osrbench"))
 
 
+def _plain(name: str) -> str:
+    return re.sub(r"[\W_]", "", name.lower())
+
+
 def _within(dataset: Dataset, root: Path) -> Path | None:
     """The dataset's folder, if `root` holds it or is it."""
     children = sorted(root.iterdir()) if root.is_dir() else []
     for child in children:
-        if child.name.lower() == dataset.folder.lower() and child.is_dir():
+        if _plain(child.name) == _plain(dataset.folder) and child.is_dir():
             return child
     marked = any(fnmatch(c.name.lower(), m.lower()) for c in children for m in dataset.markers)
-    return root if marked or root.name.lower() == dataset.folder.lower() else None
+    return root if marked or _plain(root.name) == _plain(dataset.folder) else None
 
 
 def folder_of(dataset: Dataset, data_dir: Path | None, far: bool = False) -> Path:

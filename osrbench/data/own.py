@@ -86,14 +86,22 @@ class Table(OwnData):
                 raise OsrbenchError(f"There is no column {column!r}. {suggest(column, rows[0])}")
         paths = [Path(os.path.normpath(self.path.parent / _typed_path(r["path"]))) for r in rows]
         first: dict[Path, str] = {}
+        spellings: dict[str, tuple[str, str]] = {}
         for row, path, name in zip(rows, paths, relative_ids(paths), strict=True):
             if first.setdefault(path, row.where) != row.where:
                 raise OsrbenchError(f"{row.where}: {row['path']} is also in {first[path]}.")
-            spellings = (path, Path(unicodedata.normalize("NFD", str(path))))
+            label = " ".join(row["label"].split())  # a no-break space looks like any other
+            other, where = spellings.setdefault(label.casefold(), (label, row.where))
+            if other != label:
+                raise OsrbenchError(
+                    f"{row.where}: {label!r} differs only in case from {other!r} in {where}. "
+                    "Spell them alike, or rename one if they are two classes."
+                )
+            forms = (path, Path(unicodedata.normalize("NFD", str(path))))
             yield Sample(
                 name,
-                row["label"],
-                next((spelled for spelled in spellings if spelled.is_file()), None),
+                label,
+                next((form for form in forms if form.is_file()), None),
                 row.get("group"),
                 part_named(row["split"], row.where) if "split" in row else None,
                 row,

@@ -49,6 +49,7 @@ def replicates(
     fixed: Sequence[float] | None = None,
     rounds: int = ROUNDS,
     among: np.ndarray | None = None,
+    mn: float = 0.05,
 ) -> Figures:
     """Each metric's mean over folds: first on the table itself, then in each round.
 
@@ -68,16 +69,14 @@ def replicates(
         warnings.filterwarnings("ignore", "Mean of empty slice")
         for weights in _weightings(sizes, rounds, max(1, CELLS * len(folds) // len(table))):
             weights = np.pad(weights, ((0, 0), (0, 1)))
-            each = [
-                figures(
-                    fold,
-                    weights,
+            each = []
+            for n, fold in folds.items():
+                limit = (
                     np.full(len(weights), fixed[n])
                     if fixed
-                    else thresholds(fold, weights, reject_rate),
+                    else thresholds(fold, weights, reject_rate)
                 )
-                for n, fold in folds.items()
-            ]
+                each.append(figures(fold, weights, limit, mn))
             keys = list(dict.fromkeys(key for fold in each for key in fold))
             absent = np.full(len(weights), np.nan)
             chunks.append(np.nanmean([[f.get(k, absent) for k in keys] for f in each], axis=0))
@@ -102,15 +101,16 @@ def evaluate(
     reject_rate: float = 0.05,
     fixed: Sequence[float] | None = None,
     among: np.ndarray | None = None,
+    mn: float = 0.05,
 ) -> dict[str, dict[str, float]]:
     """Every metric that a scores table defines, as `{key: {"value", "low", "high"}}`.
 
     `fixed` holds each fold's threshold, if the detector set them itself. `among` is a mask of the
-    rows to measure, for a breakdown.
+    rows to measure, for a breakdown. `mn=0.0492` gives `ncs_at_mn4_92` in place of `ncs_at_mn5`.
     """
     test = scores[(scores["part"] == "test") & (True if among is None else among)]
     summary = {}
-    for key, values in replicates(scores, reject_rate, fixed, among=among).items():
+    for key, values in replicates(scores, reject_rate, fixed, among=among, mn=mn).items():
         if np.isnan(value := values[0]):
             continue
         low, high = np.nanquantile(values[1:], [0.025, 0.975])

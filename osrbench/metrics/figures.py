@@ -97,7 +97,7 @@ def thresholds(fold: Fold, weights: np.ndarray, reject_rate: float) -> np.ndarra
     return _reaching(running, target, fold.validation.scores)
 
 
-def figures(fold: Fold, weights: np.ndarray, threshold: np.ndarray) -> Figures:
+def figures(fold: Fold, weights: np.ndarray, threshold: np.ndarray, mn: float) -> Figures:
     scores, count = fold.known.scores, len(fold.classes)
     known = weights[:, fold.known.groups]
     correct = known * (fold.labels == fold.predicted)
@@ -118,7 +118,7 @@ def figures(fold: Fold, weights: np.ndarray, threshold: np.ndarray) -> Figures:
         "reject_rate": 1 - _up_to(kept, scores, threshold) / total,
         "mn": evened[:, -1] - _up_to(evened, scores, threshold),
     }
-    at_mn5 = _reaching(evened, np.full(len(total), 0.95), scores)
+    at_mn = _reaching(evened, np.full(len(total), 1 - mn), scores)
     at_95_kept = _reaching(kept, 0.95 * total, scores)
     right_and_kept = _up_to(kept_correct, scores, threshold)
 
@@ -136,7 +136,8 @@ def figures(fold: Fold, weights: np.ndarray, threshold: np.ndarray) -> Figures:
         pairs = 2 * size * total
         values = {
             "accuracy": (right_and_kept + caught) / (total + size),
-            "ncs_at_mn5": 1 - _up_to(missed, unknown.scores, at_mn5) / size,
+            f"ncs_at_mn{100 * mn:g}".replace(".", "_"): 1
+            - _up_to(missed, unknown.scores, at_mn) / size,
             "auroc": (novel * (kept[:, below] + kept[:, through])).sum(1) / pairs,
             "aupr": (novel * true_alarms / np.maximum(alarms, 1)).sum(1) / size,
             "fpr_at_95_caught": false_alarms / total,

@@ -44,7 +44,7 @@ def _names(manifest: Manifest, group_by: str | None) -> list[str]:
     if manifest.own and blank:
         places = [s.attributes.where if isinstance(s.attributes, Row) else s.id for s in blank]
         raise OsrbenchError(f"No group is given for {some(places, 3)}. Give every sample one.")
-    return [name.casefold() for name in names]
+    return [" ".join(name.casefold().split()) for name in names]
 
 
 def number_groups(ids: Sequence[str], links: Iterable[tuple[str, str]]) -> np.ndarray:

@@ -37,13 +37,12 @@ def seal(
 
 def write_record(out: Path, record: Record, files: dict[str, bytes]) -> Record:
     record._folder = out / record.name
-    with (
-        cache.locked(cache.entry("record", digest(record.name))),
-        atomic.write_folder(record.folder) as draft,
-    ):
-        for name, data in files.items():
-            (draft / f"{name}.parquet").write_bytes(data)
-        (draft / "record.json").write_text(record.model_dump_json(indent=1) + "\n", "utf-8")
+    with cache.locked(cache.entry("record", digest(record.name))):
+        atomic.discard_drafts(record.folder)
+        with atomic.write_folder(record.folder) as draft:
+            for name, data in files.items():
+                (draft / f"{name}.parquet").write_bytes(data)
+            (draft / "record.json").write_text(record.model_dump_json(indent=1) + "\n", "utf-8")
     return record
 
 

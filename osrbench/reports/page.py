@@ -21,6 +21,8 @@ from osrbench.storage import atomic
 
 MOST_VALUES = 30
 """A breakdown shows this many of its commonest values."""
+FEWEST_RANKED = 5
+"""With fewer samples on one side, the interval of an AUROC would be far too narrow."""
 
 
 @dataclass(frozen=True)
@@ -74,10 +76,15 @@ def _breakdown(record: Record, scores: pd.DataFrame, attribute: str) -> Table:
         )
         rate = record.protocol.options.reject_rate
         found = evaluate(scores, rate, record.fixed_thresholds, among)
+        if min(known, near) < FEWEST_RANKED:
+            found.pop("near.auroc", None)
         cells = [wording.figure(Metric(**found[key]) if key in found else None) for key in columns]
         rows.append([value or "not recorded", f"{known:,}", f"{near:,}", *cells])
     name = attribute.replace("_", " ")
-    caption = "All rows share one threshold. They differ in their mix of classes as well."
+    caption = (
+        "All rows share one threshold, and they differ in their mix of classes as well. "
+        f"AUROC needs {FEWEST_RANKED} known and {FEWEST_RANKED} near samples."
+    )
     return Table(
         f"By {name}", caption, [name.capitalize(), "Known", "Near", *columns.values()], rows
     )

@@ -34,12 +34,12 @@ CLASS_COLOURS = (
     "#CC79A7",
     "#56B4E9",
     "#B5A800",
-    "#7B3294",
+    "#D55E00",
     "#8C510A",
     "#999999",
     "#66C2A5",
 )
-SET_STYLES = (("#000000", "x"), ("#D55E00", "+"), ("#555555", "1"), ("#A50026", "2"))
+SET_STYLES = (("#000000", "x"), ("#6A1B9A", "+"), ("#555555", "1"), ("#A50026", "2"))
 MOST_NAMED = 20
 """With more classes than this, legends and cell counts could not be read, and are left out."""
 
@@ -82,7 +82,7 @@ class Plotter:
     def embedding(self, axes: Axes) -> None:
         points = load_projection(self.record)
         for rows, style in self._classes(points[points["set"] == "train"]):
-            axes.scatter(rows["x"], rows["y"], s=12, alpha=0.6, linewidths=0, **style)
+            axes.scatter(rows["x"], rows["y"], s=14, alpha=0.75, linewidths=0, **style)
         for rows, style, marker in self._sets(points):
             axes.scatter(
                 rows["x"], rows["y"], s=14, alpha=0.7, linewidths=0.7, marker=marker, **style
@@ -132,7 +132,7 @@ class Plotter:
             axes.stairs(shares, edges, linewidth=1.4, **style)
         self._mark_threshold(axes)
         axes.set(xlabel="Novelty score", ylabel="Share of the set")
-        axes.yaxis.set_major_formatter(PercentFormatter(1))
+        axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
 
     def _trade_off(self, axes: Axes, point: Callable[[pd.DataFrame, np.ndarray], Any]) -> None:
         chosen = np.array(self.record.thresholds[:1])
@@ -176,7 +176,5 @@ def draw(record: Record) -> Iterator[Plot]:
         getattr(plotter, name)(axes := figure.subplots())
         if labels := axes.get_legend_handles_labels()[1]:
             columns = int(np.clip(64 // (max(map(len, labels)) + 6), 1, 6))
-            figure.legend(
-                loc="outside upper center", ncols=columns, markerscale=1.6, columnspacing=1
-            )
+            figure.legend(loc="outside upper center", ncols=columns, markerscale=2, columnspacing=1)
         yield Plot(name, title, caption, figure)

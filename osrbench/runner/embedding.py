@@ -136,7 +136,7 @@ class Fit:
         return embedder
 
     def _outcome(self) -> dict[str, Any]:
-        """The hash of the weights and what fitting chose, kept apart so a warm run reads no weights."""
+        """The weights' hash and what fitting chose, cached so that a warm run reads no weights."""
 
         def read() -> dict[str, Any]:
             files = sorted(filter(Path.is_file, self.folder.rglob("*")))

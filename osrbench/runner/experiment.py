@@ -156,6 +156,7 @@ def prepare(request: Request, problems: Sequence[str] = ()) -> Experiment:
         )
     elif request.embedder:
         raise OsrbenchError(f"{dataset.path.name} holds embeddings already. Leave out --embedder.")
+    context = choose_context(request.device, request.seed)
     data_dir = Path(request.data_dir) if request.data_dir else None
     manifest = load_manifest(dataset, data_dir)
     others = [load_manifest(spec, data_dir, far=True) for spec in listed(request.far)]
@@ -189,7 +190,6 @@ def prepare(request: Request, problems: Sequence[str] = ()) -> Experiment:
             found += _output_problems(dataset, task, far)
     refuse(list(dict.fromkeys(found)))
 
-    context = choose_context(request.device, request.seed)
     embedder = embedder.fresh(context) if embedder else None
     notes += _notes(manifest, task, embedder)
     return Experiment(request, manifest, task, far, embedder, context, notes)

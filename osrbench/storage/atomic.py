@@ -1,5 +1,6 @@
 """Writes that happen whole or not at all."""
 
+import glob
 import os
 import shutil
 import tempfile
@@ -11,7 +12,7 @@ from pathlib import Path
 
 def _beside(path: Path) -> Path:
     path.parent.mkdir(parents=True, exist_ok=True)
-    return path.with_name(f".{uuid.uuid4().hex}.tmp")
+    return path.with_name(f".{path.name}.{uuid.uuid4().hex[:12]}.tmp")
 
 
 def write_file(path: Path, *chunks: bytes) -> None:
@@ -39,6 +40,12 @@ def write_folder(path: Path) -> Iterator[Path]:
             old.rename(path)
         shutil.rmtree(draft, ignore_errors=True)
         shutil.rmtree(old, ignore_errors=True)
+
+
+def discard_drafts(path: Path) -> None:
+    """Remove what killed runs left of `path`. Call it only while no other run can write that."""
+    for draft in path.parent.glob(f".{glob.escape(path.name)}.*.tmp"):
+        shutil.rmtree(draft, ignore_errors=True)
 
 
 def unwritable(folder: Path) -> list[str]:

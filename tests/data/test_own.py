@@ -59,6 +59,13 @@ def test_a_patient_column_must_be_decided_on(photos, column):
     assert osrbench.load_scores(quick_run("t.csv", group_by="none")).group.is_unique
 
 
+def test_a_no_break_space_makes_no_second_class(photos):
+    table = photo_table(photos)
+    table.loc[table.label == "red", "label"] = ["dark red", "dark\xa0red"] * 30
+    table.to_csv("t.csv", index=False)
+    assert quick_run("t.csv").task.classes == ["blue", "dark red", "green"]
+
+
 def test_other_columns_are_kept_only_when_named(photos):
     photo_table(photos).assign(site="arm", name="private").to_csv("t.csv", index=False)
     plain, named = (osrbench.load_scores(quick_run(d)) for d in ("t.csv", "t.csv:breakdown=Site"))
@@ -85,6 +92,7 @@ def test_a_given_split_is_honoured_in_tables_and_folders(photos):
     [
         ({"group": ["a"] * 239 + [""]}, r"No group is given for .*t\.csv, row 241"),
         ({"split": ["train"] * 239 + ["holdout"]}, "row 241: the split is 'holdout'"),
+        ({"label": ["red"] * 239 + ["Red"]}, "row 241: 'Red' differs only in case"),
         ({"path": "photos/red/0.png"}, "row 3: photos/red/0.png is also in .*row 2"),
         ({"group": np.arange(240) // 2, "split": ["train", "test"] * 120}, "leaks"),
     ],

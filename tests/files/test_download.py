@@ -140,7 +140,8 @@ def test_an_archive_without_a_checksum_is_checked_by_its_crcs(host, tmp_path):
         (
             "isic2019",
             {
-                "ISIC_2019_Training_GroundTruth.csv": "image,MEL,NV,BCC,AK,BKL,DF,VASC,SCC\nx,1,0,0,0,0,0,0,0",
+                "ISIC_2019_Training_GroundTruth.csv": "image,MEL,NV,BCC,AK,BKL,DF,VASC,SCC\n"
+                "x,1,0,0,0,0,0,0,0",
                 "ISIC_2019_Training_Metadata.csv": "image,lesion_id\nx,",
             },
             "x.jpg",

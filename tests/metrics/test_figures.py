@@ -152,6 +152,11 @@ def test_a_fixed_threshold_is_not_calibrated():
     assert values(table([1, 2, 3, 4], [2, 9]), fixed=[2.0])["reject_rate"] == 0.5
 
 
+def test_ncs_can_be_read_at_another_mn():
+    found = osrbench.evaluate(table(range(40), [36.5, 37.5, 38.5, 39.5]), mn=0.025)
+    assert found["near.ncs_at_mn2_5"]["value"] == 0.5
+
+
 def test_nan_scores_are_refused():
     with pytest.raises(osrbench.OsrbenchError, match="NaN"):
         osrbench.evaluate(table([1, np.nan], [2]))

@@ -34,7 +34,8 @@ def test_a_clinics_whole_path_offline(photos, empty_cache, monkeypatch):
         "clinic.csv", sep=";", index=False
     )
     torch.save(timm.create_model("test_resnet", num_classes=4).state_dict(), "ours.pth")
-    embedder = f"snn-dinov2:backbone=test_resnet,weights={Path('ours.pth').absolute()},image_size=32,epochs=2"
+    weights = Path("ours.pth").absolute()
+    embedder = f"snn-dinov2:backbone=test_resnet,weights={weights},image_size=32,epochs=2"
     options = {"group_by": "patient_id", "embedder": embedder}
 
     compared = osrbench.run("clinic.csv", ["knn-radius", "dbscan"], unknown="grey", **options)

@@ -105,7 +105,7 @@ def test_finetuning_trains_all_the_last_layers_or_the_heads(backbone):
     )
     assert none == ["projection.weight", "projection.bias"]
     assert len(none) < len(partial) < len(full) / 2
-    early = [name for name in names if name not in ("mean", "std")][0]
+    early = next(name for name in names if name not in ("mean", "std"))
     assert early in full
     assert not any(name.startswith("stem") or name == early for name in partial)
 

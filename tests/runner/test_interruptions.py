@@ -44,6 +44,7 @@ def recovers(photos, empty_cache):
             load_whole(file.parent)
         assert all((folder / "record.json").exists() for folder in Path("results").glob("[!.]*"))
         assert quick_run(photos, embedder=TINY, overwrite=True).scores_hash == expected
+        assert len(list(Path("results").iterdir())) == 1
 
     return check
 

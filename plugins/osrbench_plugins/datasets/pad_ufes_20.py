@@ -71,5 +71,5 @@ class PadUfes20(SkinDataset):
                 row["img_id"],
                 row["diagnostic"],
                 row["patient_id"],
-                skin_type=skin_type if skin_type.isdigit() else "",
+                skin_type=str(int(skin_type)) if skin_type.isdecimal() else "",
             )
