@@ -17,9 +17,10 @@ from osrbench.reports.card import model_card
 from osrbench.runner.detection import fitted, judge
 from osrbench.runner.embedding import Fit, FoldFeatures
 from osrbench.runner.experiment import Experiment, prepare
-from osrbench.runner.pipeline import benchmark, unmet_needs
+from osrbench.runner.pipeline import benchmark
 from osrbench.runner.provenance import describe
 from osrbench.runner.request import DetectorSpec, Options, Request
+from osrbench.runner.selection import unmet_needs
 from osrbench.runner.tables import projection
 from osrbench.storage import atomic, cache
 from osrbench.storage.pickles import pickles_in

@@ -3,7 +3,8 @@
 import hashlib
 import json
 import shutil
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -36,6 +37,17 @@ class FoldFeatures:
 
     @cached_property
     def hash(self) -> str:
+        return self._hash_now()
+
+    @contextmanager
+    def guarded(self) -> Iterator[None]:
+        """Detectors share these arrays, and torch can write to them although they are read-only."""
+        before = self.hash
+        yield
+        if self._hash_now() != before:
+            raise OsrbenchError("It wrote into the features that it was given. Work on a copy.")
+
+    def _hash_now(self) -> str:
         hashed = hashlib.sha256()
         for part in (self.train, self.validation, self.test, *self.far.values()):
             for _, array in sorted(part.arrays.items()):
@@ -180,3 +192,7 @@ class Fit:
 
         key = digest(self.key, self._weights, manifest.digests[rows.index].tolist())
         return Features(**cache.arrays("features", key, compute))
+
+
+def embed_folds(experiment: Experiment) -> list[FoldFeatures]:
+    return [Fit(experiment, fold).features() for fold in range(len(experiment.task.parts))]

@@ -11,19 +11,20 @@ from typing import Any, Unpack
 import pandas as pd
 
 from osrbench import registry
-from osrbench.console import progress, say
+from osrbench.console import progress
 from osrbench.contracts.detector import Detector
 from osrbench.data.manifest import DatasetSpec
-from osrbench.errors import OsrbenchError, explain, refuse, some
+from osrbench.errors import OsrbenchError, explain, refuse
 from osrbench.metrics.bootstrap import METRIC_VERSION, evaluate
 from osrbench.metrics.confusion import confusion
 from osrbench.records.schema import Record
 from osrbench.records.store import load_whole, seal, write_record
 from osrbench.runner.detection import fitted
-from osrbench.runner.embedding import Fit, FoldFeatures
+from osrbench.runner.embedding import FoldFeatures, embed_folds
 from osrbench.runner.experiment import Experiment, prepare
 from osrbench.runner.provenance import describe
 from osrbench.runner.request import DetectorSpec, Options, Request, listed
+from osrbench.runner.selection import select
 from osrbench.runner.tables import projection, score_fold
 from osrbench.storage import atomic, cache
 from osrbench.storage.hashing import digest, plain
@@ -47,34 +48,31 @@ def run(
 
     A request that `out` already answers is read from there, unless `overwrite` is set.
     """
-    out, timings = Path(out).expanduser(), dict[str, float]()
-    asked = listed(detector)
-    named = [registry.create(Detector, spec) for spec in asked if spec != "all"]
+    out, asked, timings = Path(out).expanduser(), listed(detector), dict[str, float]()
     refuse([] if asked else ["Name at least one detector."])
+    named = [registry.create(Detector, spec) for spec in asked if spec != "all"]
     with cache.bounded():
         with _timed(timings, "data"):
             experiment = prepare(Request(dataset, **options), atomic.unwritable(out))
-        refuse([problem for each in named for problem in unmet_needs(each, experiment)])
-        failures: list[str] = []
-        cause = None
-        everything = list(_all_detectors(experiment, failures)) if "all" in asked else []
-        described = [(each, describe(each)) for each in (*named, *everything)]
+        detectors, failures = select(named, "all" in asked, experiment)
+        described = [(each, describe(each)) for each in detectors]
         wanted = {_record_name(experiment, about): (each, about) for each, about in described}
-        done = [] if overwrite else [name for name in wanted if (out / name).exists()]
-        records = {name: load_whole(out / name) for name in done}
+        records = {n: load_whole(out / n) for n in wanted if (out / n).exists() and not overwrite}
+        pending, cause = [name for name in wanted if name not in records], None
 
-        if pending := [name for name in wanted if name not in records]:
+        if pending:
             with _timed(timings, "embedder"):
-                folds = [Fit(experiment, n).features() for n in range(len(experiment.task.parts))]
+                folds = embed_folds(experiment)
             points = projection(experiment, folds[0])
         for name in progress(pending, "Detectors"):
             try:
                 fields, scores = benchmark(experiment, folds, *wanted[name], dict(timings))
+                record, files = seal(fields | {"name": name}, scores, points)
             except Exception as error:
                 failures.append(f"{wanted[name][1]['name']} failed: {explain(error)}")
-                cause = error
+                cause, folds = error, embed_folds(experiment)  # it may have spoilt them
             else:
-                records[name] = write_record(out, *seal(fields | {"name": name}, scores, points))
+                records[name] = write_record(out, record, files)
 
     finished = [records[name] for name in wanted if name in records]
     if failures:
@@ -95,8 +93,9 @@ def benchmark(
     tables, thresholds, chosen = [], [], []
     with _timed(timings, "detector"):
         for number, fold in enumerate(folds):
-            ready = fitted(detector, experiment.context, fold.train, fold.validation)
-            table, threshold = score_fold(experiment, number, fold, ready)
+            with fold.guarded():
+                ready = fitted(detector, experiment.context, fold.train, fold.validation)
+                table, threshold = score_fold(experiment, number, fold, ready)
             tables.append(table)
             thresholds.append(threshold)
             chosen.append(ready.chosen)
@@ -118,29 +117,6 @@ def benchmark(
         "features_hash": digest([fold.hash for fold in folds]),
     }
     return fields, scores
-
-
-def unmet_needs(detector: Detector, experiment: Experiment) -> list[str]:
-    lacking = sorted({detector.space, *detector.needs} - experiment.offers)
-    if not lacking:
-        return []
-    return [
-        f"{registry.name_of(detector)} needs {some(lacking)}, and these features have only "
-        f"{some(sorted(experiment.offers), 12)}."
-    ]
-
-
-def _all_detectors(experiment: Experiment, failures: list[str]) -> Iterator[Detector]:
-    for name in registry.installed("detector"):
-        try:
-            detector = registry.create(Detector, name)
-        except OsrbenchError as error:
-            failures.append(str(error))
-            continue
-        if unmet := unmet_needs(detector, experiment):
-            say(f"Skipped: {unmet[0]}")
-        else:
-            yield detector
 
 
 def _record_name(experiment: Experiment, detector: dict[str, Any]) -> str:

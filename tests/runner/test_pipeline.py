@@ -8,6 +8,7 @@ from pathlib import Path
 import jsonschema
 import numpy as np
 import pytest
+import torch
 from PIL import Image
 
 import osrbench
@@ -159,6 +160,18 @@ def test_a_failing_detector_is_named_and_the_others_are_saved(photos):
         quick_run(photos, [NotANumber, "knn-radius"])
     assert [record.folder for record in error.value.records] == list(Path("results").iterdir())
     assert error.value.records[0].detector.name == "knn-radius"
+
+
+@pytest.mark.filterwarnings("ignore:The given NumPy array is not writable")
+def test_a_detector_that_writes_into_the_features_spoils_no_other(photos):
+    class Vandal(Spy):
+        def fit(self, train):
+            torch.from_numpy(train.embeddings).zero_()
+
+    expected = quick_run(photos, out="alone").scores_hash
+    with pytest.raises(osrbench.DetectorsFailed, match="Vandal failed: It wrote") as error:
+        quick_run(photos, [Vandal, "knn-radius"])
+    assert [record.scores_hash for record in error.value.records] == [expected]
 
 
 def test_a_pairing_that_cannot_work_is_refused_before_training(photos, empty_cache):

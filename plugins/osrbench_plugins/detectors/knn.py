@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Annotated, Literal
 
 import numpy as np
@@ -32,8 +33,10 @@ class Voting(osrbench.Detector):
             for m in members(train)
         ]
         self.by_class = [osrbench.Neighbours(train.embeddings[rows], device) for rows in kept]
+        # score and classify get the same read-only samples, and so share one search.
+        self.nearest_members = functools.lru_cache(maxsize=1)(self._nearest_members)
 
-    def nearest_members(self, samples: osrbench.Features) -> np.ndarray:
+    def _nearest_members(self, samples: osrbench.Features) -> np.ndarray:
         """N x C distances to each class's nearest training embedding."""
         return np.hstack([search.nearest(samples.embeddings)[0] for search in self.by_class])
 
@@ -62,11 +65,15 @@ class KnnRadius(Voting):
         return np.asarray(self.nearest_members(samples).min(1))
 
     def classify(self, samples: osrbench.Features) -> np.ndarray:
-        votes = np.zeros((len(samples), len(self.by_class)))
+        nearest, radius = self.nearest_members(samples), self.chosen["vote_radius"]
+        # With a single class inside the radius, the nearest members already give the ranking.
+        voting = (nearest <= radius) & ((nearest <= radius).sum(1, keepdims=True) > 1)
+        votes = np.zeros(nearest.shape)
         for label, search in enumerate(self.by_class):
-            for rows, _, apart in search.within(samples.embeddings, self.chosen["vote_radius"]):
-                votes[rows, label] += ballots(apart, self.weights).sum(1)
-        return ranking(votes, self.nearest_members(samples))
+            asked = np.flatnonzero(voting[:, label])
+            for rows, _, apart in search.within(samples.embeddings[asked], radius):
+                votes[asked[rows], label] += ballots(apart, self.weights).sum(1)
+        return ranking(votes, nearest)
 
     def fixed_threshold(self) -> float | None:
         return self.radius
