@@ -107,8 +107,8 @@ class Fit:
 
     def _features(self) -> FoldFeatures:
         experiment, manifest = self.experiment, self.experiment.manifest
-        outcome = self._outcome() if experiment.embedder else {"weights": "", "chosen": {}}
-        self._weights = outcome["weights"]
+        outcome = self._outcome() if experiment.embedder else {}
+        self._weights = outcome.get("weights")
         known = {
             part: self._embed(manifest, self.rows[part]).replace(labels=labels, groups=groups)
             for part, (labels, groups) in self.known.items()
@@ -127,7 +127,7 @@ class Fit:
             with_head(test, head),
             {name: with_head(features, head) for name, features in far.items()},
             probed,
-            outcome["chosen"],
+            outcome.get("chosen", {}),
         )
 
     @cached_property
