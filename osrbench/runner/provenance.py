@@ -47,6 +47,8 @@ def _imported_files(file: Path, root: Path, package: str) -> Iterator[Path]:
 
 def _source_files(cls: type) -> set[Path] | None:
     """The files of a class and its bases, and what they import. None if it is in no such file."""
+    if getattr(sys.modules.get(cls.__module__), cls.__qualname__, None) is not cls:
+        return None  # made at run time, so its file does not determine it
     files: set[Path] = set()
     for base in cls.__mro__:
         package = base.__module__.partition(".")[0]

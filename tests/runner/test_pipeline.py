@@ -142,6 +142,15 @@ def test_a_notebooks_class_is_never_answered_from_a_stale_record(photos):
     assert quick_run(photos, Local).scores_hash != before.scores_hash
 
 
+def test_classes_from_a_factory_are_told_apart(photos):
+    def made(sign):
+        return type(
+            "Made", (Spy,), {"score": lambda self, samples: sign * samples.embeddings[:, 0]}
+        )
+
+    assert quick_run(photos, made(1)).scores_hash != quick_run(photos, made(-1)).scores_hash
+
+
 def test_an_image_replaced_under_its_name_is_embedded_again(photos):
     before, path = quick_run(photos), photos / "grey/0.png"
     status = path.stat()
