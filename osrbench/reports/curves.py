@@ -7,9 +7,10 @@ POINTS = 400
 
 
 def thresholds(scores: pd.Series) -> np.ndarray:
-    """Thresholds that follow the scores' density, from rejecting all to rejecting none."""
+    """From rejecting all to rejecting none: dense where the scores are, and in their tails."""
     inside = np.quantile(scores, np.linspace(0, 1, POINTS), method="lower")
-    return np.unique(np.r_[np.nextafter(inside[0], -np.inf), inside])
+    spaced = np.linspace(inside[0], inside[-1], POINTS)
+    return np.unique(np.r_[np.nextafter(inside[0], -np.inf), inside, spaced])
 
 
 def accepted(rows: pd.DataFrame, limits: np.ndarray, only_correct: bool = False) -> np.ndarray:

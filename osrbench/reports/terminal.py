@@ -1,5 +1,6 @@
 """Records as terminal tables."""
 
+import math
 from collections.abc import Sequence
 
 from rich.console import Group
@@ -17,6 +18,13 @@ RANKED = ("oscr", "auroc", "ncs")
 def _cell(record: Record, key: str) -> Text:
     value, _, interval = figure(record.metrics.get(key)).partition(" ")
     return Text.assemble((value, "bold"), " ", (interval, "dim"))
+
+
+def _narrow_cell(record: Record, key: str) -> Text:
+    """The interval in whole percent, rounded outwards, so that many columns fit a terminal."""
+    metric = record.metrics[key]
+    low, high = math.floor(round(100 * metric.low, 6)), math.ceil(round(100 * metric.high, 6))
+    return Text.assemble((f"{100 * metric.value:.1f}", "bold"), " ", (f"({low}-{high})", "dim"))
 
 
 def _single(record: Record) -> list[Table]:
@@ -50,9 +58,11 @@ def _ranked(records: Sequence[Record]) -> list[Table]:
     order = f"{set_key(first)}.oscr" if first else "top1"
     table = console.table("Detector", *columns.values())
     table.caption = Text(f"Ranked by {order}. Percentages, with 95% intervals.")
-    table.columns[0].no_wrap = True
+    table.columns[0].no_wrap = table.collapse_padding = True
     for record in sorted(records, key=lambda record: -record.metrics[order].value):
-        table.add_row(Text(_label(record, records)), *(_cell(record, key) for key in columns))
+        table.add_row(
+            Text(_label(record, records)), *(_narrow_cell(record, key) for key in columns)
+        )
     return [table]
 
 

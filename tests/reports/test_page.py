@@ -66,5 +66,7 @@ def test_the_roc_curve_is_scikit_learns():
     rows = pd.DataFrame({"score": np.random.default_rng(0).integers(30, size=200).astype(float)})
     fpr, tpr, _ = roc_curve(rows.index >= 120, rows.score, drop_intermediate=False)
     limits = curves.thresholds(rows.score)[::-1]
-    np.testing.assert_allclose(1 - curves.accepted(rows[:120], limits), fpr, atol=1e-12)
-    np.testing.assert_allclose(1 - curves.accepted(rows[120:], limits), tpr, atol=1e-12)
+    points = np.column_stack(
+        [1 - curves.accepted(part, limits) for part in (rows[:120], rows[120:])]
+    )
+    np.testing.assert_allclose(np.unique(points, axis=0), np.column_stack([fpr, tpr]), atol=1e-12)
