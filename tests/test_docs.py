@@ -1,0 +1,85 @@
+"""The examples in the docs run as written."""
+
+import re
+import runpy
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import timm
+import torch
+
+import osrbench
+from tests.support import ROOT, cli, photo_table
+
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").rglob("*.md"))]
+EXAMPLES = re.compile(r"```(sh|python)\n(.*?)```", re.S)
+
+
+@pytest.fixture
+def readers_files(photos, tmp_path, monkeypatch):
+    """The files that the pages suppose the reader to have."""
+    table = photo_table(photos)
+    table.assign(patient_id=table.index // 2, site="arm").to_csv("clinic.csv", index=False)
+    torch.save(timm.create_model("resnet18").state_dict(), "ours.pth")
+    Path("moths").mkdir()
+    for number, path in enumerate(table.path):
+        shutil.copy(path, f"moths/{number}.png")
+    moths = table.assign(id=table.index, species=table.label, specimen=table.index // 2)
+    moths.to_csv("moths/labels.csv")
+    monkeypatch.setenv("OSRBENCH_DATA", str(tmp_path))
+
+
+@pytest.mark.parametrize(
+    ("page", "records"),
+    [
+        ("CONTRIBUTING.md", 2),
+        ("docs/own-data.md", 5),
+        ("docs/predict.md", 0),
+        ("docs/records.md", 1),
+        ("docs/plugins/detector.md", 1),
+        ("docs/plugins/embedder.md", 1),
+        ("docs/plugins/dataset.md", 1),
+    ],
+)
+def test_examples_run(readers_files, site, page, records):
+    examples = EXAMPLES.findall((ROOT / page).read_text())
+    assert examples
+    for language, code in examples:
+        if language == "python":
+            exec(code, {"__name__": "__main__"})
+            continue
+        for program, *arguments in map(shlex.split, code.replace("\\\n", "").splitlines()):
+            if program == "pip":  # into the test's own folder, and offline
+                flags = ["--no-deps", "--no-build-isolation", "--no-index", "--target", site]
+                subprocess.run(
+                    [sys.executable, "-m", "pip", "install", *flags, arguments[-1]], check=True
+                )
+            else:
+                assert cli(*arguments).stdout
+    assert len(list(Path("results").glob("*"))) == records
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        file = page.parent / target if target else page
+        assert file.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", file.read_text(), re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
+
+
+def test_every_built_in_plugin_is_documented():
+    for listing in osrbench.plugins():
+        if listing.package == "osrbench":
+            assert f"`{listing.name}`" in (ROOT / f"docs/{listing.kind}s.md").read_text()
+
+
+def test_the_reproduction_tables_follow_from_their_records():
+    folder = ROOT / "docs/reproduction"
+    page = (folder / "README.md").read_text()
+    assert runpy.run_path(str(folder / "tables.py"))["filled"](page) == page
