@@ -136,7 +136,7 @@ def _notes(manifest: Manifest, task: Task, embedder: Embedder | None) -> Iterato
     if sharing := task.counts(0)["sharing_a_group"]:
         yield (
             f"{sharing:,} of the {task.counts(0)['known']:,} known test images share a group with "
-            "training or validation, which flatters the figures."
+            "training or validation, which can flatter the figures."
         )
     if embedder is None and task.split != "given":
         yield "No split was given: the figures hold only if the model never trained on these rows."
