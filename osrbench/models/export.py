@@ -23,6 +23,7 @@ from osrbench.runner.request import DetectorSpec, Options, Request
 from osrbench.runner.selection import unmet_needs
 from osrbench.runner.tables import projection
 from osrbench.storage import atomic, cache
+from osrbench.storage.hashing import file_digests
 from osrbench.storage.pickles import pickles_in
 
 
@@ -67,7 +68,7 @@ def _write(
         detector=record.detector,
         reference_scores=reference.scores.tolist(),
         reference_classes=reference.ranking[:, 0].tolist(),
-        files=layout.file_hashes(folder),
+        files=file_digests(folder),
     )
     (folder / layout.DESCRIPTION).write_text(description.model_dump_json(indent=1), "utf-8")
     (folder / layout.CARD).write_text(model_card(record, description.notice), "utf-8")

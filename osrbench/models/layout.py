@@ -9,7 +9,6 @@ from pydantic import Field
 
 from osrbench.contracts.features import Features
 from osrbench.records.schema import DetectorInfo, EmbedderInfo, Hash, Strict
-from osrbench.storage.hashing import file_digest
 
 DESCRIPTION = "model.json"
 CARD = "README.md"
@@ -30,11 +29,6 @@ class Description(Strict):
     reference_scores: list[float] = Field(description="Of the first validation features.")
     reference_classes: list[int]
     files: dict[str, Hash] = Field(description="Every file that loading reads.")
-
-
-def file_hashes(folder: Path) -> dict[str, str]:
-    files = sorted(path for path in folder.rglob("*") if path.is_file())
-    return {path.relative_to(folder).as_posix(): file_digest(path) for path in files}
 
 
 def write_features(folder: Path, part: str, features: Features) -> None:

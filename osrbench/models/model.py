@@ -20,7 +20,7 @@ from osrbench.runner.embedding import checked
 from osrbench.runner.machine import choose_context
 from osrbench.runner.probe import with_head
 from osrbench.runner.request import listed
-from osrbench.storage.hashing import file_digest
+from osrbench.storage.hashing import file_digests
 
 ImagePaths = str | Path | Sequence[str | Path]
 
@@ -47,12 +47,8 @@ def _read_description(folder: Path) -> layout.Description:
         raise OsrbenchError(
             f"{folder} is not a valid model ({first['loc']}: {first['msg']})."
         ) from None
-    present = {path.relative_to(folder).as_posix(): path for path in walk(folder)}
-    if damaged := [
-        name
-        for name, hashed in about.files.items()
-        if name not in present or file_digest(present[name]) != hashed
-    ]:
+    present = file_digests(folder)
+    if damaged := [name for name, hashed in about.files.items() if present.get(name) != hashed]:
         raise OsrbenchError(
             f"{folder} has missing or damaged files: {some(damaged)}. Copy it again."
         )

@@ -23,7 +23,7 @@ from osrbench.images.collection import Images, decoder_version
 from osrbench.runner.experiment import Experiment
 from osrbench.runner.probe import fit_probe, with_head
 from osrbench.storage import cache
-from osrbench.storage.hashing import digest, file_digest, plain
+from osrbench.storage.hashing import digest, file_digests, plain
 
 
 @dataclass(frozen=True, eq=False)
@@ -151,9 +151,8 @@ class Fit:
         """The weights' hash and what fitting chose, cached so that a warm run reads no weights."""
 
         def read() -> dict[str, Any]:
-            files = sorted(filter(Path.is_file, self.folder.rglob("*")))
             chosen = json.loads(self.folder.with_name("chosen.json").read_bytes())
-            return {"weights": digest([file_digest(file) for file in files]), "chosen": chosen}
+            return {"weights": digest([*file_digests(self.folder).values()]), "chosen": chosen}
 
         return cache.value("fits", self.key, read)
 

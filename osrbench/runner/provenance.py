@@ -15,7 +15,7 @@ import pydantic_core
 from osrbench import registry
 from osrbench.contracts.plugin import Plugin
 from osrbench.errors import OsrbenchError
-from osrbench.storage.hashing import digest, file_digest, stamp
+from osrbench.storage.hashing import digest, file_digest, file_digests, stamp
 
 
 @functools.cache
@@ -85,8 +85,8 @@ def _recorded(name: str, value: object) -> Any:
         path = Path(value).expanduser()
         if not path.exists():
             raise OsrbenchError(f"{name}={value}: there is no such file.")
-        files = sorted(filter(Path.is_file, path.rglob("*"))) if path.is_dir() else [path]
-        return f"{path.name}#{digest([file_digest(file) for file in files])[:16]}"
+        hashes = [*file_digests(path).values()] if path.is_dir() else [file_digest(path)]
+        return f"{path.name}#{digest(hashes)[:16]}"
     return pydantic_core.to_jsonable_python(value)
 
 

@@ -21,6 +21,12 @@ def file_digest(path: Path, algorithm: str = "sha256") -> str:
         return hashlib.file_digest(file, algorithm).hexdigest()
 
 
+def file_digests(folder: Path) -> dict[str, str]:
+    """The SHA-256 of every file below a folder, by relative path and in that order."""
+    files = sorted(filter(Path.is_file, folder.rglob("*")))
+    return {file.relative_to(folder).as_posix(): file_digest(file) for file in files}
+
+
 def stamp(path: Path) -> tuple[str, int, int, int]:
     """What changes whenever a file does. The status time catches a restored modification time."""
     status = path.stat()
