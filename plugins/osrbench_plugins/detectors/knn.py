@@ -96,6 +96,7 @@ class KnnProbability(Voting):
         self.labels = np.repeat(np.arange(len(points)), [len(p) for p in points])
         self.search = osrbench.Neighbours(np.concatenate(points), self.context.device)
         self.chosen = {"k": min(LARGEST_AUTO_K, len(self.labels)) if self.k == "auto" else self.k}
+        self.votes = functools.lru_cache(maxsize=1)(self._votes_of)  # shared, as above
         self.search.nearest(train.embeddings[:1], self.chosen["k"])  # refuses too large a k now
 
     def tune(self, validation: osrbench.Features) -> None:
@@ -110,15 +111,18 @@ class KnnProbability(Voting):
             self.chosen = {"k": int(np.argmax(correct)) + 1}
 
     def score(self, samples: osrbench.Features) -> np.ndarray:
-        votes = self._votes(*self.search.nearest(samples.embeddings, self.chosen["k"]))
+        votes = self.votes(samples, self.chosen["k"])
         return np.asarray(1 - votes.max(1) / votes.sum(1))
 
     def classify(self, samples: osrbench.Features) -> np.ndarray:
-        votes = self._votes(*self.search.nearest(samples.embeddings, self.chosen["k"]))
+        votes = self.votes(samples, self.chosen["k"])
         return ranking(votes, self.nearest_members(samples))
 
     def fixed_threshold(self) -> float | None:
         return None if self.probability is None else 1 - self.probability
+
+    def _votes_of(self, samples: osrbench.Features, k: int) -> np.ndarray:
+        return self._votes(*self.search.nearest(samples.embeddings, k))
 
     def _votes(self, distances: np.ndarray, found: np.ndarray) -> np.ndarray:
         return knn_votes(distances, self.labels[found], len(self.by_class), self.weights)
