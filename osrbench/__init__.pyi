@@ -1,3 +1,5 @@
+from .boards.comparison import compare as compare
+from .boards.verification import verify as verify
 from .console import progress as progress
 from .console import say as say
 from .contracts.dataset import Dataset as Dataset
@@ -29,13 +31,18 @@ from .models.export import export as export
 from .models.model import Model as Model
 from .models.model import Prediction as Prediction
 from .models.model import predict as predict
-from .neighbours import Neighbours as Neighbours
+from .neighbours.search import Neighbours as Neighbours
+from .neighbours.votes import Votes as Votes
 from .records.schema import Record as Record
 from .records.store import load_record as load_record
 from .records.store import load_scores as load_scores
 from .registry import plugins as plugins
 from .reports.page import report as report
+from .runner.boards import new_board as new_board
 from .runner.pipeline import DetectorsFailed as DetectorsFailed
 from .runner.pipeline import run as run
+from .standings.publish import leaderboard as leaderboard
+from .standings.publish import refresh_tables as refresh_tables
 from .storage.cache import cache_usage as cache_usage
 from .storage.cache import clear_cache as clear_cache
+from .sweeps.sweeping import sweep as sweep

@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, TypeVar
 
 from rich.console import Console
 
+from osrbench.errors import printable
+
 if TYPE_CHECKING:
     from rich.progress import Progress, ProgressColumn
     from rich.table import Table
@@ -16,7 +18,7 @@ stderr = Console(stderr=True, markup=False, emoji=False, highlight=False)
 
 def say(message: str) -> None:
     """Tell the user something while work goes on."""
-    stderr.print(message, soft_wrap=True)
+    stderr.print(printable(message), soft_wrap=True)
 
 
 def table(*headers: str, left: int = 1) -> "Table":

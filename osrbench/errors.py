@@ -41,6 +41,11 @@ def suggest(name: str, choices: Iterable[str]) -> str:
     return f"Choose from: {some(by_lower.values(), 40)}." if by_lower else "There are none."
 
 
+def printable(text: str) -> str:
+    """Without the control characters by which a name could steer a terminal."""
+    return "".join(c if c.isprintable() or c in "\n\xa0" else "\ufffd" for c in text)
+
+
 def explain(error: BaseException) -> str:
     """The message of an error, with its type unless it is one of ours."""
     return str(error) if isinstance(error, OsrbenchError) else f"{type(error).__name__}: {error}"

@@ -1,6 +1,8 @@
 """Small inputs and helpers that many tests share."""
 
 import importlib
+import itertools
+import shutil
 import subprocess
 import sys
 import textwrap
@@ -12,6 +14,9 @@ from PIL import Image
 
 import osrbench
 from osrbench import registry
+from osrbench.metrics.confusion import confusion
+from osrbench.records import store
+from osrbench.records.names import name_of
 
 ROOT = Path(__file__).parents[1]
 SHARED = ROOT.parent / "shared"
@@ -116,3 +121,31 @@ def install(site, package, source, **points):
     (info / "entry_points.txt").write_text("\n".join(lines))
     forget_modules(site)
     registry._entry_points.cache_clear()
+
+
+def make_board(folder="boards/colours", detectors=("knn-radius",), **options):
+    """A board of noisy photos in two folds, with a far set, and a record for each detector."""
+    random = np.random.default_rng(0)
+    for name, colours in (("noisy", COLOURS), ("strange", {"pink": (150, 60, 150)})):
+        for (label, colour), number in itertools.product(colours.items(), range(60)):
+            pixels = random.integers(0, 160, (1, 2, 3)) + np.multiply(colour, 0.6)
+            Path(name, label).mkdir(parents=True, exist_ok=True)
+            Image.fromarray(pixels.astype(np.uint8)).save(f"{name}/{label}/{number}.png")
+    options = {"unknown": "grey", "folds": 2, "far": "strange"} | options
+    board = osrbench.new_board(folder, "noisy", **options)
+    return board, osrbench.run(board=board, detector=detectors, embedder=Thumbnails)
+
+
+def forge(record, edit_fields=None, edit_scores=None, figures=True):
+    """Edit a record as a careful cheat would: with hashes, name and figures made to agree."""
+    fields, scores = record.model_dump(), osrbench.load_scores(record)
+    projection = store.load_projection(record)
+    scores = edit_scores(scores) if edit_scores else scores
+    if figures:
+        fields["metrics"] = osrbench.evaluate(scores)
+        fields["confusion"] = confusion(scores, record.task.classes)
+    if edit_fields:
+        edit_fields(fields)
+    fields["name"] = name_of(osrbench.Record(**fields))
+    shutil.rmtree(record.folder)
+    return store.write_record(record.folder.parent, *store.seal(fields, scores, projection))

@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from osrbench.cli import benchmark, data, plugins, results
+from osrbench.cli import benchmark, boards, data, plugins, results
 from osrbench.console import say
 from osrbench.errors import OsrbenchError
 
@@ -21,8 +21,11 @@ app = typer.Typer(
 app.command()(benchmark.run)
 app.command("list")(plugins.list_plugins)
 app.command()(results.report)
+for command in (boards.compare, boards.verify, boards.sweep, boards.leaderboard):
+    app.command()(command)
 app.command()(benchmark.export)
 app.command()(results.predict)
+app.add_typer(boards.app, name="board")
 app.add_typer(data.app, name="data")
 app.add_typer(plugins.app, name="plugin")
 app.add_typer(data.cache_app, name="cache")

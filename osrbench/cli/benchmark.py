@@ -1,7 +1,7 @@
 """The commands that run a benchmark."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -10,23 +10,18 @@ from osrbench.cli import options
 from osrbench.cli.output import quiet_plugins, show, show_json
 
 
-def _request(context: typer.Context, **changes: object) -> dict[str, Any]:
-    """The command's options, which the Python API takes under the same names."""
-    given = context.params | changes
-    return {k: v for k, v in given.items() if k != "json" and v not in (None, (), [])}
-
-
 def run(
     context: typer.Context,
-    dataset: options.Dataset,
     detector: Annotated[
         list[str], typer.Option(help="NAME, NAME:key=value,... or all. Repeatable.", metavar="X")
     ],
+    dataset: Annotated[str | None, options.DATASET] = None,
+    board: Annotated[
+        Path | None, typer.Option(help="Take the task from this board, and add the records to it.")
+    ] = None,
     embedder: options.Embedder = None,
     protocol: options.Protocol = "grouped",
-    folds: Annotated[
-        int, typer.Option(help="How many of the 5 folds to run.", rich_help_panel=options.TASK)
-    ] = 1,
+    folds: options.Folds = 1,
     seed: options.Seed = 0,
     split_seed: options.SplitSeed = 0,
     unknown: options.Unknown = None,
@@ -37,8 +32,12 @@ def run(
     device: options.Device = "auto",
     data_dir: options.DataDir = None,
     out: Annotated[
-        Path, typer.Option(help="Where records go.", rich_help_panel=options.MACHINE)
-    ] = Path("results"),
+        Path | None,
+        typer.Option(
+            help="Where records go. Default: results, or the board.",
+            rich_help_panel=options.MACHINE,
+        ),
+    ] = None,
     overwrite: options.Overwrite = False,
     json: options.Json = False,
 ) -> None:
@@ -48,14 +47,17 @@ def run(
     failure = None
     try:
         with quiet_plugins():
-            records = osrbench.run(**_request(context))
+            records = osrbench.run(**options.given(context))
     except osrbench.DetectorsFailed as error:
         records, failure = list(error.records), error
     if json:
         show_json([record.model_dump(mode="json") for record in records])
     elif records:
         show(summary(records))
-        show(f"Record: {records[0].folder}" if len(records) == 1 else f"Records: {out}")
+        folder = records[0].folder
+        show(f"Record: {folder}" if len(records) == 1 else f"Records: {folder.parent}")
+    if board and records and not out:
+        osrbench.refresh_tables(board)
     if failure:
         raise failure
 
@@ -83,5 +85,5 @@ def export(
     if len(detector) > 1:
         raise osrbench.OsrbenchError("A model is one detector. Give --detector once.")
     with quiet_plugins():
-        osrbench.export(**_request(context, detector=detector[0]))
+        osrbench.export(**options.given(context, detector=detector[0]))
     show(f"Model: {out} (its README.md has the test figures)")

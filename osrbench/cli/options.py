@@ -1,15 +1,14 @@
 """The options that several commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
-from typer import Option
+from typer import Context, Option
 
 TASK, MACHINE = "Task", "Files and machine"
 
-Dataset = Annotated[
-    str, Option(help="A dataset's name, or the path of a folder, .csv or .npz.", metavar="D")
-]
+DATASET = Option(help="A dataset's name, or the path of a folder, .csv or .npz.", metavar="D")
+Dataset = Annotated[str, DATASET]
 Embedder = Annotated[
     str | None,
     Option(
@@ -20,6 +19,7 @@ Protocol = Annotated[
     str,
     Option(help="grouped (no leaks) or paper (by image).", metavar="NAME", rich_help_panel=TASK),
 ]
+Folds = Annotated[int, Option(help="How many of the 5 folds to run.", rich_help_panel=TASK)]
 Seed = Annotated[int, Option(help="Drives training and detectors, and leaves the split alone.")]
 SplitSeed = Annotated[int, Option(help="Drives the split.", rich_help_panel=TASK)]
 Unknown = Annotated[
@@ -55,3 +55,10 @@ Overwrite = Annotated[
     bool, Option("--overwrite", help="Replace an earlier result.", rich_help_panel=MACHINE)
 ]
 Json = Annotated[bool, Option("--json", help="Print a JSON list and nothing else.")]
+
+
+def given(context: Context, **changes: object) -> dict[str, Any]:
+    """The options that the user typed. The Python API takes them under the same names."""
+    sources = {name: context.get_parameter_source(name) for name in context.params}
+    typed = [name for name, source in sources.items() if source and source.name == "COMMANDLINE"]
+    return {name: context.params[name] for name in typed if name != "json"} | changes

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING
 
 from rich.console import Console
 
+from osrbench.errors import printable
+
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
@@ -17,7 +19,8 @@ def show(result: "RenderableType") -> None:
     """Print for people. Names from data and plugins are never read as markup."""
     width = None if sys.stdout.isatty() else PIPED_WIDTH
     console = Console(width=width, markup=False, emoji=False, highlight=False)
-    console.print(result, soft_wrap=isinstance(result, str))
+    text = isinstance(result, str)
+    console.print(printable(str(result)) if text else result, soft_wrap=text)
 
 
 def show_json(items: list[object]) -> None:

@@ -17,9 +17,10 @@ from osrbench.data.own import Folder, OwnData, Table
 from osrbench.data.precomputed import Precomputed
 from osrbench.errors import OsrbenchError, some
 from osrbench.files.listing import Files
-from osrbench.images.collection import Images, decoder_version, in_threads, read_all
+from osrbench.images.collection import Images, decoder_version, read_all
 from osrbench.storage import cache
 from osrbench.storage.hashing import digest, file_digest, stamp
+from osrbench.threads import in_threads
 
 Copy = Literal["official", "copy", "partial", "own"]
 DatasetSpec = str | Path | Dataset | type[Dataset]

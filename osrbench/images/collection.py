@@ -2,9 +2,7 @@
 
 import functools
 import io
-import os
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
@@ -18,9 +16,9 @@ from osrbench.errors import OsrbenchError
 from osrbench.images import decode
 from osrbench.storage import cache
 from osrbench.storage.hashing import digest, file_digest
+from osrbench.threads import in_threads
 
 T = TypeVar("T")
-U = TypeVar("U")
 
 CHUNK_PIXELS = 256 * 224**2
 
@@ -28,15 +26,6 @@ CHUNK_PIXELS = 256 * 224**2
 @functools.cache
 def decoder_version() -> str:
     return digest(file_digest(Path(decode.__file__)), PIL.__version__)
-
-
-def in_threads(function: Callable[[T], U], items: Sequence[T]) -> list[U]:
-    """Decoding and hashing release the GIL, and threads also work inside cluster workers."""
-    pool = ThreadPoolExecutor(min(os.cpu_count() or 1, 16))
-    try:
-        return list(pool.map(function, items))
-    finally:
-        pool.shutdown(cancel_futures=True)
 
 
 def _read_row(path: Path) -> np.ndarray | None:

@@ -1,6 +1,7 @@
 """Metrics and their 95% intervals, as a pure function of a scores table."""
 
-import warnings
+import itertools
+import threading
 import zlib
 from collections.abc import Iterator, Sequence
 
@@ -9,6 +10,7 @@ import pandas as pd
 
 from osrbench.errors import OsrbenchError
 from osrbench.metrics.figures import Figures, Fold, figures, thresholds
+from osrbench.threads import in_place_of_blas_threads
 
 METRIC_VERSION = 1
 ROUNDS = 1000
@@ -31,16 +33,16 @@ def _sources(scores: pd.DataFrame) -> tuple[np.ndarray, dict[str, int]]:
     return columns, sizes
 
 
-def _weightings(sizes: dict[str, int], rounds: int, step: int) -> Iterator[np.ndarray]:
-    """All ones, then the rounds. RandomState's stream is the same in every numpy release."""
-    yield np.ones((1, sum(sizes.values())))
+def _weightings(sizes: dict[str, int], rounds: int) -> Iterator[np.ndarray]:
+    """All ones, then the rounds, each with a last column of zero.
+
+    RandomState's stream is the same in every numpy release.
+    """
+    yield np.r_[np.ones(sum(sizes.values())), 0]
     streams = [(np.random.RandomState(zlib.crc32(name.encode())), n) for name, n in sizes.items()]
-    for start in range(0, rounds, step):
-        draws = [
-            np.concatenate([np.bincount(r.randint(n, size=n), minlength=n) for r, n in streams])
-            for _ in range(min(step, rounds - start))
-        ]
-        yield np.array(draws, dtype=np.float64)
+    for _ in range(rounds):
+        drawn = [np.bincount(random.randint(n, size=n), minlength=n) for random, n in streams]
+        yield np.concatenate([*drawn, [0.0]])
 
 
 def replicates(
@@ -64,23 +66,29 @@ def replicates(
     table = scores.assign(column=columns)
     classes = sorted({*table["label"][table["set"] == "known"], *table["predicted"]})
     folds = {n: Fold.of(table[table["fold"] == n], classes) for n in sorted(set(table["fold"]))}
-    chunks = []
-    with np.errstate(divide="ignore", invalid="ignore"), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Mean of empty slice")
-        for weights in _weightings(sizes, rounds, max(1, CELLS * len(folds) // len(table))):
-            weights = np.pad(weights, ((0, 0), (0, 1)))
-            each = []
-            for n, fold in folds.items():
-                limit = (
-                    np.full(len(weights), fixed[n])
-                    if fixed
-                    else thresholds(fold, weights, reject_rate)
-                )
-                each.append(figures(fold, weights, limit, mn))
-            keys = list(dict.fromkeys(key for fold in each for key in fold))
-            absent = np.full(len(weights), np.nan)
-            chunks.append(np.nanmean([[f.get(k, absent) for k in keys] for f in each], axis=0))
-    return dict(zip(keys, np.hstack(chunks).round(12).clip(0, 1) + 0.0, strict=True))
+    weightings, drawing = _weightings(sizes, rounds), threading.Lock()
+    step = max(1, CELLS * len(folds) // len(table))
+    starts = itertools.count(0, step)
+
+    @np.errstate(divide="ignore", invalid="ignore")
+    def next_rounds(_: int) -> tuple[int, list[str], np.ndarray]:
+        with drawing:  # the rounds come from one stream, in order
+            start, weights = next(starts), np.array(list(itertools.islice(weightings, step)))
+        each = []
+        for n, fold in folds.items():
+            limit = (
+                np.full(len(weights), fixed[n]) if fixed else thresholds(fold, weights, reject_rate)
+            )
+            each.append(figures(fold, weights, limit, mn))
+        keys = list(dict.fromkeys(key for fold in each for key in fold))
+        absent = np.full(len(weights), np.nan)
+        values = np.array([[fold.get(key, absent) for key in keys] for fold in each])
+        return start, keys, np.nansum(values, 0) / (~np.isnan(values)).sum(0)
+
+    _, keys, chunks = zip(
+        *sorted(in_place_of_blas_threads(next_rounds, range(0, rounds + 1, step))), strict=True
+    )
+    return dict(zip(keys[0], np.hstack(chunks).round(12).clip(0, 1) + 0.0, strict=True))
 
 
 def _support(test: pd.DataFrame, key: str) -> int:
@@ -96,6 +104,24 @@ def _support(test: pd.DataFrame, key: str) -> int:
     return count if key.endswith(".ncs") else min(count, known["group"].nunique())
 
 
+def interval(values: np.ndarray) -> dict[str, float]:
+    """The figure on the table itself, and the middle 95% of its rounds."""
+    low, high = np.nanquantile(values[1:], [0.025, 0.975])
+    return {"value": float(values[0]), "low": float(low), "high": float(high)}
+
+
+def summarise(rounds: Figures, test: pd.DataFrame) -> dict[str, dict[str, float]]:
+    """The metrics of `replicates`, measured on these test rows."""
+    summary = {key: interval(values) for key, values in rounds.items() if not np.isnan(values[0])}
+    for key, metric in summary.items():
+        if (value := metric["value"]) in (0, 1):
+            # Resampling cannot show an error that was never seen: use the exact binomial bound.
+            unseen = 1 - 0.025 ** (1 / _support(test, key))
+            metric["low"] = float(min(metric["low"], max(value - unseen, 0)))
+            metric["high"] = float(max(metric["high"], min(value + unseen, 1)))
+    return summary
+
+
 def evaluate(
     scores: pd.DataFrame,
     reject_rate: float = 0.05,
@@ -109,14 +135,4 @@ def evaluate(
     rows to measure, for a breakdown. `mn=0.0492` gives `ncs_at_mn4_92` in place of `ncs_at_mn5`.
     """
     test = scores[(scores["part"] == "test") & (True if among is None else among)]
-    summary = {}
-    for key, values in replicates(scores, reject_rate, fixed, among=among, mn=mn).items():
-        if np.isnan(value := values[0]):
-            continue
-        low, high = np.nanquantile(values[1:], [0.025, 0.975])
-        if value in (0, 1):
-            # Resampling cannot show an error that was never seen: use the exact binomial bound.
-            unseen = 1 - 0.025 ** (1 / _support(test, key))
-            low, high = min(low, max(value - unseen, 0)), max(high, min(value + unseen, 1))
-        summary[key] = {"value": float(value), "low": float(low), "high": float(high)}
-    return summary
+    return summarise(replicates(scores, reject_rate, fixed, among=among, mn=mn), test)

@@ -65,15 +65,17 @@ class Fold:
 
 def _running(weights: np.ndarray) -> np.ndarray:
     """Column i holds the weight of the first i samples."""
-    totals = np.zeros((len(weights), weights.shape[1] + 1))
+    totals = np.empty((len(weights), weights.shape[1] + 1))
+    totals[:, 0] = 0
     np.cumsum(weights, axis=1, out=totals[:, 1:])
     return totals
 
 
 def _reaching(running: np.ndarray, target: np.ndarray, scores: np.ndarray) -> np.ndarray:
     """The score of the sample that brings each round's running weight to its target."""
-    index = (running[:, 1:-1] < (target - TOLERANCE)[:, None]).sum(1)
-    return np.asarray(scores[index])
+    reached = running[:, 1:] >= (target - TOLERANCE)[:, None]
+    reached[:, -1] = True
+    return scores[reached.argmax(1)]
 
 
 def _up_to(
@@ -85,28 +87,27 @@ def _up_to(
 
 
 def _by_class(weights: np.ndarray, keys: np.ndarray, count: int) -> np.ndarray:
-    order = np.argsort(keys, kind="stable")
-    edges = np.searchsorted(keys[order], np.arange(count + 1))
-    return np.diff(_running(weights[:, order])[:, edges])
+    cells = np.arange(len(weights))[:, None] * count + keys
+    return np.bincount(cells.ravel(), weights.ravel(), len(weights) * count).reshape(-1, count)
 
 
 def thresholds(fold: Fold, weights: np.ndarray, reject_rate: float) -> np.ndarray:
     """Each round's calibrated threshold. A round that draws too few takes its highest score."""
-    running = _running(weights[:, fold.validation.groups])
+    running = _running(weights.take(fold.validation.groups, 1))
     target = np.minimum(rank(running[:, -1], reject_rate), running[:, -1])
     return _reaching(running, target, fold.validation.scores)
 
 
 def figures(fold: Fold, weights: np.ndarray, threshold: np.ndarray, mn: float) -> Figures:
     scores, count = fold.known.scores, len(fold.classes)
-    known = weights[:, fold.known.groups]
+    known = weights.take(fold.known.groups, 1)
     correct = known * (fold.labels == fold.predicted)
     actual = _by_class(known, fold.labels, count)
     hits = _by_class(correct, fold.labels, count)
     called = _by_class(known, fold.predicted, count)
     present = (actual > 0).sum(1)
     # With these weights every class that is present counts the same, as MN requires.
-    evened = _running(known / (np.maximum(actual, 1) * present[:, None])[:, fold.labels])
+    evened = _running(known / (np.maximum(actual, 1) * present[:, None]).take(fold.labels, 1))
     kept, kept_correct = _running(known), _running(correct)
     total = kept[:, -1]
     sensitivity = hits / actual
@@ -123,14 +124,15 @@ def figures(fold: Fold, weights: np.ndarray, threshold: np.ndarray, mn: float) -
     right_and_kept = _up_to(kept_correct, scores, threshold)
 
     for name, unknown in fold.unknown.items():
-        novel = weights[:, unknown.groups]
+        novel = weights.take(unknown.groups, 1)
         missed = _running(novel)
         size = missed[:, -1]
         below = np.searchsorted(scores, unknown.scores, "left")
         through = np.searchsorted(scores, unknown.scores, "right")
+        ties = np.searchsorted(unknown.scores, unknown.scores)
         caught = size - _up_to(missed, unknown.scores, threshold)
-        true_alarms = size[:, None] - missed[:, np.searchsorted(unknown.scores, unknown.scores)]
-        alarms = true_alarms + total[:, None] - kept[:, below]
+        true_alarms = size[:, None] - missed.take(ties, 1)
+        alarms = true_alarms + total[:, None] - kept.take(below, 1)
         at_95_caught = _reaching(_running(novel[:, ::-1]), 0.95 * size, unknown.scores[::-1])
         false_alarms = total - _up_to(kept, scores, at_95_caught, strict=True)
         pairs = 2 * size * total
@@ -138,11 +140,12 @@ def figures(fold: Fold, weights: np.ndarray, threshold: np.ndarray, mn: float) -
             "accuracy": (right_and_kept + caught) / (total + size),
             f"ncs_at_mn{100 * mn:g}".replace(".", "_"): 1
             - _up_to(missed, unknown.scores, at_mn) / size,
-            "auroc": (novel * (kept[:, below] + kept[:, through])).sum(1) / pairs,
+            "auroc": (novel * (kept.take(below, 1) + kept.take(through, 1))).sum(1) / pairs,
             "aupr": (novel * true_alarms / np.maximum(alarms, 1)).sum(1) / size,
             "fpr_at_95_caught": false_alarms / total,
             "fnr_at_95_kept": _up_to(missed, unknown.scores, at_95_kept) / size,
-            "oscr": (novel * (kept_correct[:, below] + kept_correct[:, through])).sum(1) / pairs,
+            "oscr": (novel * (kept_correct.take(below, 1) + kept_correct.take(through, 1))).sum(1)
+            / pairs,
         }
         result[f"{set_key(name)}.ncs"] = caught / size
         result |= {

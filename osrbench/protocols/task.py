@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -30,6 +30,20 @@ class Task:
 
     def rows(self, fold: int, part: str) -> pd.DataFrame:
         return self.table[self.parts[fold] == part]
+
+    def sets(self, rows: pd.DataFrame) -> np.ndarray:
+        return np.where(rows["label"].isin(self.classes), "known", "near")
+
+    @cached_property
+    def description(self) -> dict[str, Any]:
+        """What a record says of it."""
+        counts = [self.counts(fold) for fold in range(len(self.parts))]
+        return {
+            "hash": self.hash,
+            "split": self.split,
+            "classes": [*self.classes],
+            "counts": counts,
+        }
 
     @cached_property
     def hash(self) -> str:

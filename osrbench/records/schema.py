@@ -1,5 +1,6 @@
 """The content of record.json."""
 
+from collections.abc import Collection
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -26,10 +27,20 @@ class Metric(Strict):
 class PluginInfo(Strict):
     name: str
     options: dict[str, JsonValue] = Field(description="Every option, defaults included.")
+    changed: list[str] = Field([], description="The options that differ from their defaults.")
     distribution: str | None = Field(description="Null for an unregistered plugin.")
     version: str | None
     code: Hash = Field(description="Of the plugin's source; random where that cannot be read.")
     citation: str
+
+    def spec(self, also: Collection[str] = ()) -> str:
+        """As a command takes it, with the changed options and any further ones."""
+        options = [
+            f"{key}={str(value).lower() if value is None or isinstance(value, bool) else value}"
+            for key, value in self.options.items()
+            if key in self.changed or key in also
+        ]
+        return f"{self.name}:{','.join(options)}" if options else self.name
 
 
 class DatasetInfo(PluginInfo):

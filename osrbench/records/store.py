@@ -1,36 +1,35 @@
 """Write and read a record's folder."""
 
 import hashlib
-import io
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import pandas as pd
-import pyarrow as pa
-import pyarrow.parquet as pq
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
 from osrbench.errors import OsrbenchError
+from osrbench.records import parquet
 from osrbench.records.schema import Record
 from osrbench.storage import atomic, cache
 from osrbench.storage.hashing import digest
 
+M = TypeVar("M", bound=BaseModel)
+
 TABLES = ("scores", "projection")
-
-
-def _encode(table: pd.DataFrame) -> bytes:
-    stream = io.BytesIO()
-    arrow = pa.Table.from_pandas(table, preserve_index=False).replace_schema_metadata()
-    text = [name for name in table if table[name].dtype.kind not in "f"]
-    pq.write_table(arrow, stream, compression="zstd", use_dictionary=text, store_schema=False)
-    return stream.getvalue()
+FILES = ("record.json", *(f"{name}.parquet" for name in TABLES))
+MOST_JSON_BYTES = 100_000_000
+SCORES: dict[str, type] = {
+    **dict.fromkeys(("id", "part", "set", "label", "predicted", "second", "third"), str),
+    **{"fold": int, "group": int, "score": float, "rejected": bool},
+}
+PROJECTION: dict[str, type] = {"set": str, "label": str, "x": float, "y": float}
 
 
 def seal(
     fields: dict[str, Any], scores: pd.DataFrame, projection: pd.DataFrame
 ) -> tuple[Record, dict[str, bytes]]:
     """The record, and the encoded tables that it holds the hashes of."""
-    files = {"scores": _encode(scores), "projection": _encode(projection)}
+    files = {"scores": parquet.encode(scores), "projection": parquet.encode(projection)}
     hashes = {f"{name}_hash": hashlib.sha256(data).hexdigest() for name, data in files.items()}
     return Record.model_validate(fields | hashes), files
 
@@ -46,27 +45,31 @@ def write_record(out: Path, record: Record, files: dict[str, bytes]) -> Record:
     return record
 
 
-def load_record(path: str | Path) -> Record:
-    """The record in a folder. Its record.json will do as well."""
-    file = Path(path) if Path(path).is_file() else Path(path) / "record.json"
+def read_json(model: type[M], file: Path, what: str) -> M:
+    if not file.is_file():
+        raise OsrbenchError(f"{file.parent} is not a {what}: it has no {file.name}.")
     try:
-        record = Record.model_validate_json(file.read_bytes())
-    except OSError:
-        raise OsrbenchError(f"{path} is not a record: it has no record.json.") from None
+        return model.model_validate_json(parquet.read_bytes(file, MOST_JSON_BYTES))
     except ValidationError as error:
         first = error.errors()[0]
         where = ".".join(map(str, first["loc"])) or "the file"
-        raise OsrbenchError(f"{file} is not a valid record ({where}: {first['msg']}).") from None
+        raise OsrbenchError(f"{file} is not a valid {what} ({where}: {first['msg']}).") from None
+
+
+def load_record(path: str | Path) -> Record:
+    """The record in a folder. Its record.json will do as well."""
+    file = Path(path) if Path(path).is_file() else Path(path) / "record.json"
+    record = read_json(Record, file, "record")
     record._folder = file.parent
     return record
 
 
-def _checked(record: Record, name: str) -> bytes:
+def _checked(record: Record, name: str) -> tuple[bytes, Path]:
     path = record.folder / f"{name}.parquet"
-    data = path.read_bytes() if path.is_file() else b""
+    data = parquet.read_bytes(path) if path.is_file() else b""
     if hashlib.sha256(data).hexdigest() != getattr(record, f"{name}_hash"):
         raise OsrbenchError(f"{path} is missing or changed. Run again with --overwrite.")
-    return data
+    return data, path
 
 
 def load_whole(path: Path) -> Record:
@@ -79,9 +82,12 @@ def load_whole(path: Path) -> Record:
 
 def load_scores(record: Record) -> pd.DataFrame:
     """One row for each validation and test sample and fold."""
-    return pd.read_parquet(io.BytesIO(_checked(record, "scores")))
+    data, path = _checked(record, "scores")
+    attributes = {f"attribute.{name}": str for name in record.dataset.breakdowns}
+    return parquet.decode(data, SCORES | attributes, path)
 
 
 def load_projection(record: Record) -> pd.DataFrame:
     """Some of the first fold's embeddings on their two principal components."""
-    return pd.read_parquet(io.BytesIO(_checked(record, "projection")))
+    data, path = _checked(record, "projection")
+    return parquet.decode(data, PROJECTION, path)

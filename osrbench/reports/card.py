@@ -1,15 +1,8 @@
 """The model card of an exported model."""
 
-import re
-
 from osrbench.metrics.figures import set_key
 from osrbench.records.schema import Record
-from osrbench.reports import wording
-
-
-def escaped(text: str) -> str:
-    """Text that Markdown shows as it is."""
-    return re.sub(r"([\\`*_\[\]<>|&#~!$])", r"\\\1", " ".join(text.split()))
+from osrbench.reports import markdown, wording
 
 
 def model_card(record: Record, notice: str) -> str:
@@ -29,20 +22,12 @@ def model_card(record: Record, notice: str) -> str:
     ]
     if not wording.set_titles(record):
         facts.append("No class was held out, so how well it detects new classes was not measured.")
-    lines = [
-        f"# {escaped(wording.title(record))}",
-        "",
-        escaped(notice),
-        "",
-        *(f"- {escaped(fact)}" for fact in facts),
-        "",
-        "| On the test set | % (95% interval) |",
-        "|---|---:|",
-        *(
-            f"| {escaped(t)} | {wording.figure(record.metrics.get(key))} |"
-            for t, key in rows.items()
-        ),
-        "",
+    figures = [(title, wording.figure(record.metrics.get(key))) for title, key in rows.items()]
+    blocks = [
+        f"# {markdown.escaped(wording.title(record))}",
+        markdown.escaped(notice),
+        markdown.bullets(facts),
+        markdown.table(["On the test set", "% (95% interval)"], figures, [1]),
         "The figures hold for images like the test set's. Use it with `osrbench predict`.",
     ]
-    return "\n".join(lines) + "\n"
+    return "\n\n".join(filter(None, blocks)) + "\n"

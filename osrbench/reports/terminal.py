@@ -1,6 +1,5 @@
 """Records as terminal tables."""
 
-import math
 from collections.abc import Sequence
 
 from rich.console import Group
@@ -10,44 +9,34 @@ from rich.text import Text
 from osrbench import console
 from osrbench.metrics.figures import set_key
 from osrbench.records.schema import Record
-from osrbench.reports.wording import KNOWN, UNKNOWN, figure, overview, set_titles, threshold_origin
+from osrbench.reports.wording import (
+    KNOWN,
+    UNKNOWN,
+    figure,
+    overview,
+    set_titles,
+    short_figure,
+    threshold_origin,
+)
 
 RANKED = ("oscr", "auroc", "ncs")
 
 
-def _cell(record: Record, key: str) -> Text:
-    value, _, interval = figure(record.metrics.get(key)).partition(" ")
+def _cell(figure: str) -> Text:
+    value, _, interval = figure.partition(" ")
     return Text.assemble((value, "bold"), " ", (interval, "dim"))
-
-
-def _narrow_cell(record: Record, key: str) -> Text:
-    """The interval in whole percent, rounded outwards, so that many columns fit a terminal."""
-    metric = record.metrics[key]
-    low, high = math.floor(round(100 * metric.low, 6)), math.ceil(round(100 * metric.high, 6))
-    return Text.assemble((f"{100 * metric.value:.1f}", "bold"), " ", (f"({low}-{high})", "dim"))
 
 
 def _single(record: Record) -> list[Table]:
     known = console.table("Known classes", "% (95% interval)")
     for key, title in KNOWN.items():
-        known.add_row(title, _cell(record, key))
+        known.add_row(title, _cell(figure(record.metrics.get(key))))
     sets = set_titles(record)
     unknown = console.table("Unknowns", *sets.values())
     for key, title in UNKNOWN.items():
-        unknown.add_row(title, *(_cell(record, f"{set_key(name)}.{key}") for name in sets))
+        metrics = (record.metrics.get(f"{set_key(name)}.{key}") for name in sets)
+        unknown.add_row(title, *(_cell(figure(metric)) for metric in metrics))
     return [known, unknown] if sets else [known]
-
-
-def _label(record: Record, records: Sequence[Record]) -> str:
-    """The detector's name, with the options that set it apart from its namesakes."""
-    ours = record.detector
-    namesakes = [other.detector for other in records if other.detector.name == ours.name]
-    differing = [
-        f"{key}={value}"
-        for key, value in ours.options.items()
-        if any(other.options.get(key) != value for other in namesakes)
-    ]
-    return ":".join(filter(None, [ours.name, ",".join(differing)]))
 
 
 def _ranked(records: Sequence[Record]) -> list[Table]:
@@ -60,9 +49,8 @@ def _ranked(records: Sequence[Record]) -> list[Table]:
     table.caption = Text(f"Ranked by {order}. Percentages, with 95% intervals.")
     table.columns[0].no_wrap = table.collapse_padding = True
     for record in sorted(records, key=lambda record: -record.metrics[order].value):
-        table.add_row(
-            Text(_label(record, records)), *(_narrow_cell(record, key) for key in columns)
-        )
+        figures = (short_figure(record.metrics[key]) for key in columns)
+        table.add_row(Text(record.detector.spec()), *map(_cell, figures))
     return [table]
 
 

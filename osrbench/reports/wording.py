@@ -1,7 +1,10 @@
 """The words and number formats that tables, pages and model cards share."""
 
+import math
+from collections.abc import Sequence
+
 from osrbench.errors import some
-from osrbench.records.schema import Metric, Record
+from osrbench.records.schema import Metric, PluginInfo, Record
 
 KNOWN = {
     "top1": "Top-1",
@@ -33,6 +36,31 @@ def figure(metric: Metric | None) -> str:
     if metric is None:
         return "n/a"
     return f"{100 * metric.value:.1f} ({100 * metric.low:.1f}-{100 * metric.high:.1f})"
+
+
+def short_figure(metric: Metric | None) -> str:
+    """The interval in whole percent, rounded outwards, so that many columns fit a terminal."""
+    if metric is None:
+        return "n/a"
+    low, high = math.floor(round(100 * metric.low, 6)), math.ceil(round(100 * metric.high, 6))
+    return f"{100 * metric.value:.1f} ({low}-{high})"
+
+
+def gap(value: float, low: float, high: float) -> str:
+    """A difference in percentage points, with its interval."""
+    return f"{100 * value:+z.1f} ({100 * low:+z.1f} to {100 * high:+z.1f})"
+
+
+def labels(plugins: Sequence[PluginInfo]) -> list[str]:
+    """Each plugin's spec. Where a default has changed between records, it names that option too."""
+    namesakes: dict[str, list[PluginInfo]] = {}
+    for plugin in plugins:
+        namesakes.setdefault(plugin.spec(), []).append(plugin)
+    differing = {
+        spec: {k for each in group for k, v in each.options.items() if group[0].options.get(k) != v}
+        for spec, group in namesakes.items()
+    }
+    return [plugin.spec(differing[plugin.spec()]) for plugin in plugins]
 
 
 def title(record: Record) -> str:

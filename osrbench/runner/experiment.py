@@ -7,6 +7,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from osrbench import registry
 from osrbench.contracts.embedder import Embedder
 from osrbench.contracts.features import HEAD
@@ -44,6 +46,15 @@ class Experiment:
         return {*SPACES, *HEAD, *(self.embedder.spaces if self.embedder else ())}
 
     @cached_property
+    def far_rows(self) -> dict[str, pd.DataFrame]:
+        """Each far set's samples, with group numbers that no other set has."""
+        rows, last = {}, self.task.table
+        for far in self.far:
+            last = far.table.assign(group=far.table["group"] + last["group"].max() + 1)
+            rows[far.manifest.name] = last
+        return rows
+
+    @cached_property
     def description(self) -> dict[str, Any]:
         """The part of the record that is known before any work."""
         request, task, embedder = self.request, self.task, self.embedder
@@ -52,7 +63,7 @@ class Experiment:
             about |= {"family": embedder.family(), "pretraining": embedder.pretraining()}
         else:
             about = describe(self.manifest.dataset) | {"name": "precomputed", "options": {}}
-            about |= {"family": "precomputed", "pretraining": "unknown"}
+            about |= {"changed": [], "family": "precomputed", "pretraining": "unknown"}
         options = {
             "folds": request.folds,
             "split_seed": request.split_seed,
@@ -67,12 +78,7 @@ class Experiment:
             "far": [_describe_data(f.manifest, len(f.table)) | {"hash": f.hash} for f in self.far],
             "protocol": {"name": request.protocol, "options": options},
             "embedder": about,
-            "task": {
-                "hash": task.hash,
-                "split": task.split,
-                "classes": list(task.classes),
-                "counts": [task.counts(fold) for fold in range(request.folds)],
-            },
+            "task": task.description,
             "notes": list(self.notes),
             "environment": {
                 "device": self.context.device.partition(":")[0],
@@ -146,8 +152,13 @@ def _notes(manifest: Manifest, task: Task, embedder: Embedder | None) -> Iterato
             yield f"The backbone's pretraining, {pretraining}, may have seen the unknown classes."
 
 
-def prepare(request: Request, problems: Sequence[str] = ()) -> Experiment:
-    """Raises one error with every problem that it finds, and with those already known."""
+def prepare(
+    request: Request, problems: Sequence[str] = (), pixels: bool = True, download: bool = True
+) -> Experiment:
+    """Raises one error with every problem that it finds, and with those already known.
+
+    Without `pixels`, the images are not decoded for the embedder.
+    """
     dataset = resolve(request.dataset)
     embedder = None
     if not isinstance(dataset, Precomputed):
@@ -158,8 +169,10 @@ def prepare(request: Request, problems: Sequence[str] = ()) -> Experiment:
         raise OsrbenchError(f"{dataset.path.name} holds embeddings already. Leave out --embedder.")
     context = choose_context(request.device, request.seed)
     data_dir = Path(request.data_dir) if request.data_dir else None
-    manifest = load_manifest(dataset, data_dir)
-    others = [load_manifest(spec, data_dir, far=True) for spec in listed(request.far)]
+    manifest = load_manifest(dataset, data_dir, download=download)
+    others = [
+        load_manifest(spec, data_dir, far=True, download=download) for spec in listed(request.far)
+    ]
     found = [*problems, *(problem for each in (manifest, *others) for problem in each.problems)]
     if len({other.name for other in others}) < len(others):
         found.append("Two far sets have the same name. Give each once.")
@@ -169,7 +182,7 @@ def prepare(request: Request, problems: Sequence[str] = ()) -> Experiment:
         identities = manifest.identities() if manifest.own else None
     for each in (manifest, *others):
         with _collecting(found):
-            if embedder:
+            if embedder and pixels:
                 each.decode(embedder.image_size)
     with _collecting(found):
         groups, notes = find_groups(manifest, request.group_by, identities)

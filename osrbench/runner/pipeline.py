@@ -1,6 +1,5 @@
 """The run: data -> task -> features -> scores -> metrics -> record."""
 
-import re
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -11,14 +10,17 @@ from typing import Any, Unpack
 import pandas as pd
 
 from osrbench import registry
+from osrbench.boards.board import FIXED_THRESHOLD, RECORDS, load_board
 from osrbench.console import progress
 from osrbench.contracts.detector import Detector
 from osrbench.data.manifest import DatasetSpec
 from osrbench.errors import OsrbenchError, explain, refuse
 from osrbench.metrics.bootstrap import METRIC_VERSION, evaluate
 from osrbench.metrics.confusion import confusion
+from osrbench.records.names import name_for
 from osrbench.records.schema import Record
 from osrbench.records.store import load_whole, seal, write_record
+from osrbench.runner.boards import board_problems
 from osrbench.runner.detection import fitted
 from osrbench.runner.embedding import FoldFeatures, embed_folds
 from osrbench.runner.experiment import Experiment, prepare
@@ -37,26 +39,27 @@ class DetectorsFailed(OsrbenchError):
 
 
 def run(
-    dataset: DatasetSpec,
-    detector: DetectorSpec | Sequence[DetectorSpec],
+    dataset: DatasetSpec | None = None,
+    detector: DetectorSpec | Sequence[DetectorSpec] = (),
     *,
-    out: str | Path = "results",
+    board: str | Path | None = None,
+    out: str | Path | None = None,
     overwrite: bool = False,
     **options: Unpack[Options],
 ) -> list[Record]:
     """Benchmark one detector, several, or "all" on a dataset, and return a record for each.
 
+    With a `board`, the task is the board's, and so is `out`, which is otherwise "results".
     A request that `out` already answers is read from there, unless `overwrite` is set.
     """
-    out, asked, timings = Path(out).expanduser(), listed(detector), dict[str, float]()
+    asked, timings = listed(detector), dict[str, float]()
     refuse([] if asked else ["Name at least one detector."])
     named = [registry.create(Detector, spec) for spec in asked if spec != "all"]
     with cache.bounded():
         with _timed(timings, "data"):
-            experiment = prepare(Request(dataset, **options), atomic.unwritable(out))
+            experiment, out = set_up({"dataset": dataset, **options}, board, out)
         detectors, failures = select(named, "all" in asked, experiment)
-        described = [(each, describe(each)) for each in detectors]
-        wanted = {_record_name(experiment, about): (each, about) for each, about in described}
+        wanted = by_record_name(experiment, detectors)
         records = {n: load_whole(out / n) for n in wanted if (out / n).exists() and not overwrite}
         pending, cause = [name for name in wanted if name not in records], None
 
@@ -68,6 +71,7 @@ def run(
             try:
                 fields, scores = benchmark(experiment, folds, *wanted[name], dict(timings))
                 record, files = seal(fields | {"name": name}, scores, points)
+                refuse([FIXED_THRESHOLD] if board and record.fixed_thresholds else [])
             except Exception as error:
                 failures.append(f"{wanted[name][1]['name']} failed: {explain(error)}")
                 cause, folds = error, embed_folds(experiment)  # it may have spoilt them
@@ -80,6 +84,29 @@ def run(
         failed.records = finished
         raise failed from cause
     return finished
+
+
+def set_up(
+    arguments: dict[str, Any], board: str | Path | None, out: str | Path | None, **how: bool
+) -> tuple[Experiment, Path]:
+    """The experiment that `run`'s arguments ask for, and the folder of its records."""
+    target = load_board(board) if board else None
+    given = {name: value for name, value in arguments.items() if value is not None}
+    if not (target or "dataset" in given):
+        raise OsrbenchError("Name the data with --dataset, or a board with --board.")
+    folder = Path(out or (target.folder / RECORDS if target else "results")).expanduser()
+    request = Request(**(target.options if target else {}) | given)
+    experiment = prepare(request, atomic.unwritable(folder), **how)
+    refuse(list(board_problems(experiment, target)) if target else [])
+    return experiment, folder
+
+
+def by_record_name(
+    experiment: Experiment, detectors: Sequence[Detector]
+) -> dict[str, tuple[Detector, dict[str, Any]]]:
+    """Each detector and its description, by the name that its record has."""
+    described = [(each, describe(each)) for each in detectors]
+    return {name_for(experiment.description, d[1], METRIC_VERSION): d for d in described}
 
 
 def benchmark(
@@ -117,13 +144,6 @@ def benchmark(
         "features_hash": digest([fold.hash for fold in folds]),
     }
     return fields, scores
-
-
-def _record_name(experiment: Experiment, detector: dict[str, Any]) -> str:
-    about = experiment.description
-    names = (about["dataset"]["name"], about["embedder"]["name"], detector["name"])
-    slug = "_".join(re.sub(r"[^a-z0-9]+", "-", name.lower()).strip("-")[:40] for name in names)
-    return f"{slug}_{digest(about, detector, METRIC_VERSION)[:12]}"
 
 
 @contextmanager

@@ -97,6 +97,7 @@ def describe(plugin: Plugin) -> dict[str, Any]:
     return {
         "name": registry.name_of(plugin),
         "options": {name: _recorded(name, value) for name, value in plugin.options.items()},
+        "changed": [k for k, value in plugin.options.items() if value != getattr(type(plugin), k)],
         "distribution": package.name if package else None,
         "version": package.version if package else None,
         "code": code_hash(type(plugin)),

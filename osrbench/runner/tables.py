@@ -20,10 +20,6 @@ PLOTTED = 1500
 PCA_ROWS = 5000
 
 
-def _sets(experiment: Experiment, rows: pd.DataFrame) -> np.ndarray:
-    return np.where(rows["label"].isin(experiment.task.classes), "known", "near")
-
-
 def score_fold(
     experiment: Experiment, fold: int, features: FoldFeatures, detector: Detector
 ) -> tuple[pd.DataFrame, float]:
@@ -46,13 +42,10 @@ def score_fold(
     validation, test = task.rows(fold, "validation"), task.rows(fold, "test")
     parts = [
         scored(main, validation, features.validation, part="validation", set="known"),
-        scored(main, test, features.test, part="test", set=_sets(experiment, test)),
+        scored(main, test, features.test, part="test", set=task.sets(test)),
     ]
-    used = task.table["group"].max() + 1
-    for far in experiment.far:
-        name, rows = far.manifest.name, far.table.assign(group=far.table["group"] + used)
+    for far, (name, rows) in zip(experiment.far, experiment.far_rows.items(), strict=True):
         parts.append(scored(far.manifest, rows, features.far[name], part="test", set=name))
-        used = rows["group"].max() + 1
     threshold = detector.fixed_threshold()
     if threshold is None:
         threshold = calibrate(parts[0]["score"].to_numpy(), experiment.request.reject_rate)
@@ -76,7 +69,7 @@ def projection(experiment: Experiment, features: FoldFeatures) -> pd.DataFrame:
     train, test = experiment.task.rows(0, "train"), experiment.task.rows(0, "test")
     parts: list[tuple[Any, pd.DataFrame, Features]] = [
         ("train", train, features.train),
-        (_sets(experiment, test), test, features.test),
+        (experiment.task.sets(test), test, features.test),
         *((f.manifest.name, f.table, features.far[f.manifest.name]) for f in experiment.far),
     ]
     tables = []

@@ -88,7 +88,7 @@ def test_a_round_equals_the_metrics_of_its_resampled_groups():
     scores = random_table(1)
     scores["group"] //= 3
     rounds = bootstrap.replicates(scores, rounds=8)
-    _, draws = bootstrap._weightings({"": scores.group.nunique()}, 8, 8)
+    _, *draws = bootstrap._weightings({"": scores.group.nunique()}, 8)
     for number, counts in enumerate(draws, 1):
         expected = reference(scores.loc[scores.index.repeat(counts[scores.group].astype(int))])
         assert {key: rounds[key][number] for key in expected} == pytest.approx(expected)

@@ -4,14 +4,16 @@ import numpy as np
 import pytest
 from sklearn.neighbors import KNeighborsClassifier, RadiusNeighborsClassifier
 
-from osrbench import OsrbenchError, neighbours
+from osrbench import OsrbenchError
+from osrbench.neighbours import proposals
 from tests.support import blobs, detector, features
 
 
 @pytest.fixture(params=["numpy", "faiss"])
 def backend(request, monkeypatch):
     faiss = pytest.importorskip("faiss") if request.param == "faiss" else None
-    monkeypatch.setattr(neighbours, "_faiss", lambda: faiss)
+    monkeypatch.setattr(proposals, "faiss", lambda: faiss)
+    monkeypatch.setattr(proposals, "FAISS_FROM", 0)
 
 
 def fit(spec, points, labels):

@@ -11,9 +11,13 @@ from annotated_types import Interval
 import osrbench
 from osrbench import Count, Fraction, Positive
 from osrbench_plugins.detectors.classes import members
-from osrbench_plugins.detectors.votes import Weights, ballots, knn_votes, ranking
 
 LARGEST_AUTO_K = 50
+
+
+def ranking(votes: np.ndarray, nearest: np.ndarray) -> np.ndarray:
+    """Class scores that order by votes and, among equal votes, by the nearest member."""
+    return np.lexsort((-nearest, votes)).argsort(1).astype(np.float64)
 
 
 class Voting(osrbench.Detector):
@@ -21,24 +25,26 @@ class Voting(osrbench.Detector):
 
     citation = "Battle, Atapour-Abarghouei and McGough, arXiv:2212.06130"
 
-    weights: Weights = "distance"
+    weights: Literal["distance", "uniform"] = "distance"
     """A vote counts 1/distance, or 1."""
     keep: Annotated[float, Interval(gt=0, le=1)] = 1.0
     """Thin the training embeddings to this random share of each class."""
 
     def fit(self, train: osrbench.Features) -> None:
-        random, device = np.random.default_rng(self.context.seed), self.context.device
-        kept = [
-            np.sort(random.permutation(m)[: max(1, round(self.keep * len(m)))])
-            for m in members(train)
-        ]
-        self.by_class = [osrbench.Neighbours(train.embeddings[rows], device) for rows in kept]
+        if self.keep < 1:
+            random = np.random.default_rng(self.context.seed)
+            kept = [
+                np.sort(random.permutation(m)[: max(1, round(self.keep * len(m)))])
+                for m in members(train)
+            ]
+            train = train.take(np.concatenate(kept))
+        self.votes = osrbench.Votes(
+            train.embeddings, train.labels, self.weights, self.context.device
+        )
         # score and classify get the same read-only samples, and so share one search.
-        self.nearest_members = functools.lru_cache(maxsize=1)(self._nearest_members)
-
-    def _nearest_members(self, samples: osrbench.Features) -> np.ndarray:
-        """N x C distances to each class's nearest training embedding."""
-        return np.hstack([search.nearest(samples.embeddings)[0] for search in self.by_class])
+        self.nearest_members = functools.lru_cache(maxsize=1)(
+            lambda samples: self.votes.nearest_members(samples.embeddings)
+        )
 
 
 class KnnRadius(Voting):
@@ -67,12 +73,8 @@ class KnnRadius(Voting):
     def classify(self, samples: osrbench.Features) -> np.ndarray:
         nearest, radius = self.nearest_members(samples), self.chosen["vote_radius"]
         # With a single class inside the radius, the nearest members already give the ranking.
-        voting = (nearest <= radius) & ((nearest <= radius).sum(1, keepdims=True) > 1)
-        votes = np.zeros(nearest.shape)
-        for label, search in enumerate(self.by_class):
-            asked = np.flatnonzero(voting[:, label])
-            for rows, _, apart in search.within(samples.embeddings[asked], radius):
-                votes[asked[rows], label] += ballots(apart, self.weights).sum(1)
+        contested, votes = (nearest <= radius).sum(1) > 1, np.zeros(nearest.shape)
+        [votes[contested]] = self.votes.within(samples.embeddings[contested], [radius])
         return ranking(votes, nearest)
 
     def fixed_threshold(self) -> float | None:
@@ -92,37 +94,28 @@ class KnnProbability(Voting):
 
     def fit(self, train: osrbench.Features) -> None:
         super().fit(train)
-        points = [search.points for search in self.by_class]
-        self.labels = np.repeat(np.arange(len(points)), [len(p) for p in points])
-        self.search = osrbench.Neighbours(np.concatenate(points), self.context.device)
-        self.chosen = {"k": min(LARGEST_AUTO_K, len(self.labels)) if self.k == "auto" else self.k}
-        self.votes = functools.lru_cache(maxsize=1)(self._votes_of)  # shared, as above
-        self.search.nearest(train.embeddings[:1], self.chosen["k"])  # refuses too large a k now
+        largest = min(LARGEST_AUTO_K, len(self.votes.labels))
+        self.chosen = {"k": largest if self.k == "auto" else self.k}
+        self.among = functools.lru_cache(maxsize=1)(  # shared, as above
+            lambda samples, k: self.votes.among(samples.embeddings, [k])[0]
+        )
+        self.score(train.take([0]))  # refuses too large a k now
 
     def tune(self, validation: osrbench.Features) -> None:
         if self.k == "auto":
-            apart, found = self.search.nearest(validation.embeddings, self.chosen["k"])
             nearest = self.nearest_members(validation)
             correct = [
                 np.sum(ranking(votes, nearest).argmax(1) == validation.labels)
-                for k in range(1, apart.shape[1] + 1)
-                for votes in [self._votes(apart[:, :k], found[:, :k])]
+                for votes in self.votes.among(validation.embeddings, range(1, self.chosen["k"] + 1))
             ]
             self.chosen = {"k": int(np.argmax(correct)) + 1}
 
     def score(self, samples: osrbench.Features) -> np.ndarray:
-        votes = self.votes(samples, self.chosen["k"])
+        votes = self.among(samples, self.chosen["k"])
         return np.asarray(1 - votes.max(1) / votes.sum(1))
 
     def classify(self, samples: osrbench.Features) -> np.ndarray:
-        votes = self.votes(samples, self.chosen["k"])
-        return ranking(votes, self.nearest_members(samples))
+        return ranking(self.among(samples, self.chosen["k"]), self.nearest_members(samples))
 
     def fixed_threshold(self) -> float | None:
         return None if self.probability is None else 1 - self.probability
-
-    def _votes_of(self, samples: osrbench.Features, k: int) -> np.ndarray:
-        return self._votes(*self.search.nearest(samples.embeddings, k))
-
-    def _votes(self, distances: np.ndarray, found: np.ndarray) -> np.ndarray:
-        return knn_votes(distances, self.labels[found], len(self.by_class), self.weights)

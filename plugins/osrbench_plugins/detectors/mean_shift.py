@@ -55,8 +55,10 @@ def _local_means(
     search: osrbench.Neighbours, centres: np.ndarray, radius: float
 ) -> tuple[np.ndarray, np.ndarray]:
     sums, counts = np.zeros_like(centres), np.zeros((len(centres), 1))
-    for rows, columns, distances in search.within(centres, radius):
-        inside = np.isfinite(distances).astype(np.float64)
-        sums[rows] += inside @ search.points[columns]
-        counts[rows] += inside.sum(1, keepdims=True)
+    for rows, columns, _ in search.within(centres, radius):
+        first, end = columns.min(), columns.max() + 1
+        inside = np.zeros((len(centres), end - first))
+        inside[rows, columns - first] = 1
+        sums += inside @ search.points[first:end]
+        counts += inside.sum(1, keepdims=True)
     return np.divide(sums, counts, out=centres.copy(), where=counts > 0), counts[:, 0]

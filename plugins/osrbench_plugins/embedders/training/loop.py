@@ -10,7 +10,6 @@ from torch import Tensor
 from torch.nn import functional
 
 import osrbench
-from osrbench_plugins.detectors.votes import knn_votes
 from osrbench_plugins.embedders.recipe import Recipe
 from osrbench_plugins.embedders.training import losses, views
 from osrbench_plugins.embedders.training.network import CHUNK, Network, Outputs
@@ -170,10 +169,8 @@ class Trainer:
             scores = outputs.logits.cpu().numpy()
         else:
             known = self.train.labels[list(seen)]
-            search = osrbench.Neighbours(np.stack(list(seen.values())))
-            k = min(PAPER_K, len(known))
-            apart, found = search.nearest(outputs.embeddings.cpu().numpy(), k)
-            scores = knn_votes(apart, known[found], len(self.weights), "distance")
+            votes = osrbench.Votes(np.stack(list(seen.values())), known)
+            [scores] = votes.among(outputs.embeddings.cpu().numpy(), [min(PAPER_K, len(known))])
         correct = scores.argmax(1) == labels
         accuracy = np.mean([correct[labels == label].mean() for label in np.unique(labels)])
         return float(torch.stack(values).mean()), float(accuracy)

@@ -36,7 +36,7 @@ class DropTokens(nn.Module):
         count, length, _ = tokens.shape
         draw = torch.rand(count, length, device=tokens.device)
         draw[:, : self.prefix] = torch.arange(-self.prefix, 0, device=tokens.device)
-        keep = self.prefix + max(1, round((length - self.prefix) * (1 - self.share)))
+        keep = max(self.prefix + 1, round(length * (1 - self.share)))
         return tokens.take_along_dim(draw.argsort(1)[:, :keep, None], 1)
 
 
@@ -89,6 +89,12 @@ class Network(nn.Module):
         self.register_buffer("mean", 255 * torch.tensor(backbone.mean).view(-1, 1, 1))
         self.register_buffer("std", 255 * torch.tensor(backbone.std).view(-1, 1, 1))
         self.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        for module in self.modules():
+            if hasattr(module, "fused_attn") and (self.device.type, dtype) == (
+                "cpu",
+                torch.bfloat16,
+            ):
+                module.fused_attn = False  # type: ignore[assignment]  # plain products are faster
 
     def train(self, mode: bool = True) -> "Network":
         """Frozen layers keep their batch statistics too."""
@@ -164,7 +170,7 @@ class Network(nn.Module):
         """On a CPU, batches that fit its cache are several times faster than large ones."""
         if self.device.type != "cpu":
             return CHUNK
-        return next((n for n in (64, 32, 16) if n * image_size**2 <= 8 * 224**2), 8)
+        return next((n for n in (64, 32, 16, 8) if n * image_size**2 <= 4 * 224**2), 4)
 
     @cached_property
     def _stem_hash(self) -> str:

@@ -1,0 +1,1 @@
+"""Published tasks, and the checks and comparisons of their records."""

@@ -1,0 +1,1 @@
+"""Exact Euclidean neighbour search, and the votes of the neighbours."""

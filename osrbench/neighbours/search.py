@@ -1,0 +1,156 @@
+"""Exact Euclidean neighbour search in bounded memory.
+
+A float32 matrix product proposes candidates, and their distances are then measured directly in
+float64. A query for which rounding could have hidden a neighbour is searched again in float64.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from osrbench.errors import OsrbenchError
+from osrbench.neighbours import proposals
+from osrbench.neighbours.proposals import BLOCK, TILE, Search, lifted_points, lifted_queries
+from osrbench.threads import in_place_of_blas_threads, slices
+
+QUERIES = 512
+"""Queries in one product."""
+SPARE, SPARE_IN_DOUBT = 2, 8
+"""Candidates beyond k."""
+CROWDED = 1 / 32
+"""With this share of pairs inside the radius, a float64 product is quicker than measuring each."""
+
+
+class Neighbours:
+    """Searches fixed points. Distances are Euclidean, not squared."""
+
+    def __init__(self, points: np.ndarray, device: str = "cpu") -> None:
+        self.points, self.device = points, device
+        # Centring keeps the product's rounding small, and scaling keeps float32 from overflowing.
+        self._centre = points.mean(0, dtype=np.float64)
+        self._scale = float(np.ptp(points, axis=0).max()) or 1.0
+        self._rough = np.empty((len(points), points.shape[1] + 1), np.float32)
+        for rows in slices(len(points), TILE):
+            self._rough[rows] = self._precise(rows)
+        self._reach = float(np.sqrt(self._rough[:, -1].max()))
+
+    def nearest(self, queries: np.ndarray, k: int = 1) -> tuple[np.ndarray, np.ndarray]:
+        """The distances and indices of each query's k nearest points: N x k, nearest first."""
+        size = len(self.points)
+        if k > size:
+            raise OsrbenchError(
+                f"k = {k} needs at least {k} training samples, and there are {size}. "
+                "Choose a smaller k."
+            )
+        _check(queries)
+        count = min(k + SPARE, size)
+        distances = np.empty((len(queries), k))
+        indices = np.empty((len(queries), k), np.int64)
+
+        def search(rows: slice) -> None:
+            distances[rows], indices[rows] = self._nearest(queries[rows], k, count, library)
+
+        bundle = proposals.bundle_size(size, count)
+        if library := proposals.library_search(self.device, queries.size * size, bundle, count):
+            for rows in slices(len(queries), BLOCK // max(count, queries.shape[1])):
+                search(rows)
+        else:
+            in_place_of_blas_threads(search, slices(len(queries), _at_once(size, count)))
+        return distances, indices
+
+    def within(
+        self, queries: np.ndarray, radius: ArrayLike
+    ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+        """The pairs no farther apart than the radius, in batches of (queries, points, distances).
+
+        Given several radii, it searches the largest, and no distance is on the wrong side of any.
+        """
+        _check(queries)
+        edges = np.union1d(radius, [0])  # inverse-distance weights need exactness near zero too
+        squared_edges = (edges / self._scale) ** 2
+        for rows in slices(len(queries), QUERIES):
+            centred = self._centred(queries[rows])
+            rough, norms = _rough_queries(centred), np.square(centred).sum(1)
+            limit = squared_edges[-1] - norms + 2 * self._rounding(centred, np.float32)
+            limit = np.where(norms < 1e30, limit.clip(-1e38, 1e38), np.inf).astype(np.float32)
+            slack = 1e3 * self._rounding(centred, np.float64).max()
+            zones = np.maximum.accumulate((squared_edges[:, None] + [-slack, slack]).ravel())
+            for columns in slices(len(self.points), TILE):
+                inside = rough @ self._rough[columns].T <= limit[:, None]
+                pairs = np.flatnonzero(inside)
+                i, j = np.divmod(pairs, inside.shape[1])
+                distances, unsure = np.empty(len(pairs)), np.arange(len(pairs))
+                if len(pairs) > CROWDED * inside.size:
+                    product = lifted_queries(centred) @ self._precise(columns).T
+                    squared = np.abs(product.ravel()[pairs] + norms[i])
+                    distances = self._scale * np.sqrt(squared)
+                    unsure = np.flatnonzero(np.searchsorted(zones, squared) & 1)
+                i, j = i + rows.start, j + columns.start
+                distances[unsure] = self._measure(queries, i[unsure], j[unsure])
+                if (kept := distances <= edges[-1]).any():
+                    yield i[kept], j[kept], distances[kept]
+
+    def _nearest(
+        self, queries: np.ndarray, k: int, count: int, library: Search | None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        centred, size = self._centred(queries), len(self.points)
+        rough = _rough_queries(centred)
+        if library:
+            found, floor = library(rough, self._rough, count)
+        else:
+            found, floor = proposals.with_numpy(rough, self._rough.__getitem__, size, count)
+        distances, indices = self._ranked(queries, found, k)
+        norms = np.square(centred).sum(1)
+        proven = floor + norms - 2 * self._rounding(centred, np.float32)
+        doubtful = np.flatnonzero(((distances[:, -1] / self._scale) ** 2 > proven) | (norms > 1e30))
+        more = min(k + SPARE_IN_DOUBT, size)
+        for rows in slices(len(doubtful) if count < size else 0, _at_once(size, more)):
+            asked = doubtful[rows]
+            found, _ = proposals.with_numpy(
+                lifted_queries(centred[asked]), self._precise, size, more
+            )
+            distances[asked], indices[asked] = self._ranked(queries[asked], found, k)
+        return distances, indices
+
+    def _precise(self, rows: slice) -> np.ndarray:
+        return lifted_points(self._centred(self.points[rows]))
+
+    def _centred(self, vectors: np.ndarray) -> np.ndarray:
+        return (vectors - self._centre) / self._scale
+
+    def _rounding(self, centred: np.ndarray, dtype: type[np.floating]) -> np.ndarray:
+        """The most that a product in `dtype` can misstate each query's squared distances by."""
+        reach = np.linalg.norm(centred, axis=1) + self._reach
+        return (centred.shape[1] + 4) * float(np.finfo(dtype).eps) / 2 * reach**2
+
+    def _measure(self, queries: np.ndarray, rows: np.ndarray, indices: np.ndarray) -> np.ndarray:
+        distances = np.empty(len(rows))
+        for part in slices(len(rows), BLOCK // 64 // queries.shape[1]):
+            step = self.points.take(indices[part], 0).astype(np.float64, copy=False)
+            step -= queries.take(rows[part], 0)
+            distances[part] = np.einsum("ij,ij->i", step, step)
+        return np.sqrt(distances)
+
+    def _ranked(
+        self, queries: np.ndarray, found: np.ndarray, k: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        real, distances = found < len(self.points), np.full(found.shape, np.inf)
+        distances[real] = self._measure(queries, np.nonzero(real)[0], found[real])
+        order = np.lexsort((found, distances))[:, :k]
+        return np.take_along_axis(distances, order, 1), np.take_along_axis(found, order, 1)
+
+
+def _at_once(points: int, count: int) -> int:
+    """How many queries numpy's search can take within its memory."""
+    return min(QUERIES, BLOCK * proposals.bundle_size(points, count) // points)
+
+
+def _rough_queries(centred: np.ndarray) -> np.ndarray:
+    """Clipping keeps float32 finite. A query that far away is not left to float32."""
+    return lifted_queries(centred.clip(-1e15, 1e15)).astype(np.float32)
+
+
+def _check(queries: np.ndarray) -> None:
+    if not np.isfinite(queries).all():
+        raise OsrbenchError("Cannot search for the neighbours of NaN or infinite vectors.")

@@ -1,0 +1,71 @@
+"""How labelled neighbours vote. One search serves every radius, or every k."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from osrbench.errors import OsrbenchError
+from osrbench.neighbours.search import QUERIES, Neighbours
+from osrbench.threads import in_place_of_blas_threads, slices
+
+TOUCHING = 1e-100
+"""Stands in for a distance of zero, so that such a neighbour outvotes all others."""
+
+
+class Votes:
+    """Points with labels from 0 to C-1. A vote counts 1/distance, or 1."""
+
+    def __init__(
+        self,
+        points: np.ndarray,
+        labels: np.ndarray,
+        weights: Literal["distance", "uniform"] = "distance",
+        device: str = "cpu",
+    ) -> None:
+        self.points, self.labels, self.weights, self.device = points, labels, weights, device
+        self.classes = len(np.unique(labels))
+        if not np.isin(np.arange(self.classes), labels).all():
+            raise OsrbenchError("Number the labels from 0 to C-1, leaving none out.")
+
+    def nearest_members(self, queries: np.ndarray) -> np.ndarray:
+        """N x C distances to each class's nearest point."""
+        return np.hstack([search.nearest(queries)[0] for search in self._by_class])
+
+    def among(self, queries: np.ndarray, ks: Sequence[int]) -> np.ndarray:
+        """K x N x C votes of the k nearest points, for each of the ks."""
+        distances, found = self._all.nearest(queries, max(ks))
+        cells = np.arange(len(queries))[:, None] * self.classes + self.labels[found]
+        ballots, size = self._ballots(distances), len(queries) * self.classes
+        votes = [np.bincount(cells[:, :k].ravel(), ballots[:, :k].ravel(), size) for k in ks]
+        return np.reshape(votes, (len(ks), len(queries), self.classes))
+
+    def within(self, queries: np.ndarray, radii: Sequence[float] | np.ndarray) -> np.ndarray:
+        """R x N x C votes of all points no farther than the radius, for each of the radii."""
+        edges, order = np.unique(radii, return_inverse=True)
+        shells, searches = np.zeros((len(edges), len(queries), self.classes)), self._by_class
+
+        def count(rows: slice) -> None:
+            for label, search in enumerate(searches):
+                votes = shells[:, rows, label]
+                for i, _, distances in search.within(queries[rows], edges):
+                    cells = np.searchsorted(edges, distances) * votes.shape[1] + i
+                    ballots = self._ballots(distances)
+                    votes += np.bincount(cells, ballots, votes.size).reshape(votes.shape)
+
+        in_place_of_blas_threads(count, slices(len(queries), QUERIES))
+        return shells.cumsum(0)[order]
+
+    def _ballots(self, distances: np.ndarray) -> np.ndarray:
+        if self.weights == "uniform":
+            return np.ones_like(distances)
+        return 1 / np.maximum(distances, TOUCHING)
+
+    @cached_property
+    def _all(self) -> Neighbours:
+        return Neighbours(self.points, self.device)
+
+    @cached_property
+    def _by_class(self) -> list[Neighbours]:
+        return [Neighbours(self.points[self.labels == c], self.device) for c in range(self.classes)]

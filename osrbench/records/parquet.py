@@ -1,0 +1,70 @@
+"""Flat tables as Parquet. A file may come from a stranger, so reading it is bounded."""
+
+import io
+from collections.abc import Mapping
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from osrbench.errors import OsrbenchError, some
+
+MOST_ROWS = 20_000_000
+MOST_BYTES = 2_000_000_000
+"""Of a file, and of the text in it once unpacked."""
+TYPES = {str: pa.string(), int: pa.int64(), float: pa.float64(), bool: pa.bool_()}
+WIDENED = ((pa.large_string(), pa.string()), (pa.float32(), pa.float64()))
+
+
+def encode(table: pd.DataFrame) -> bytes:
+    stream = io.BytesIO()
+    arrow = pa.Table.from_pandas(table, preserve_index=False).replace_schema_metadata()
+    text = [name for name in table if table[name].dtype.kind not in "f"]
+    pq.write_table(arrow, stream, compression="zstd", use_dictionary=text, store_schema=False)
+    return stream.getvalue()
+
+
+def read_bytes(path: Path, most: int = MOST_BYTES) -> bytes:
+    if not path.is_file():
+        raise OsrbenchError(f"{path} is missing.")
+    if path.stat().st_size > most:
+        raise OsrbenchError(f"{path} is over the limit of {most:,} bytes.")
+    return path.read_bytes()
+
+
+def _unpacked(data: bytes, columns: Mapping[str, type]) -> pa.Table:
+    found = pq.read_schema(pa.BufferReader(data))
+    if sorted(found.names) != sorted(columns):
+        raise ValueError(f"its columns must be {some(columns, 20)}")
+    schema = pa.schema([(name, TYPES[columns[name]]) for name in found.names])
+    for ours, theirs in zip(schema, found, strict=True):
+        if theirs.type != ours.type and (theirs.type, ours.type) not in WIDENED:
+            raise ValueError(f"the column {ours.name} must hold {ours.type}")
+    # A long text that many rows repeat stays one text until its total size is known.
+    text = [name for name, kind in columns.items() if kind is str]
+    file = pq.ParquetFile(pa.BufferReader(data), read_dictionary=text)
+    batches, rows, size = [], file.metadata.num_rows, 0
+    for batch in file.iter_batches(use_threads=False) if rows <= MOST_ROWS else ():
+        if any(column.null_count for column in batch.columns):
+            raise ValueError("it has empty cells")
+        for column in map(batch.column, text):
+            size += pc.sum(pc.binary_length(column.dictionary).take(column.indices)).as_py()
+        batches.append(batch)
+        if size > MOST_BYTES or (rows := max(rows, sum(map(len, batches)))) > MOST_ROWS:
+            break
+    if size > MOST_BYTES or rows > MOST_ROWS:
+        raise ValueError(f"it is over the limit of {MOST_ROWS:,} rows or {MOST_BYTES:,} bytes")
+    table = pa.Table.from_batches([batch.cast(schema) for batch in batches], schema)
+    table.validate(full=True)
+    return table
+
+
+def decode(data: bytes, columns: Mapping[str, type], path: Path) -> pd.DataFrame:
+    """A table with exactly these columns and types, and a value in every cell."""
+    try:
+        table: pd.DataFrame = _unpacked(data, columns).to_pandas(ignore_metadata=True)
+    except (pa.ArrowException, ValueError, OSError) as error:
+        raise OsrbenchError(f"Cannot read {path}: {str(error).rstrip('.')}.") from None
+    return table

@@ -1,0 +1,1 @@
+"""Leaderboards: records ranked, summed up, and written as tables and a site."""

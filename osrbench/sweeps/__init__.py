@@ -1,0 +1,1 @@
+"""Many runs from one plan, here or on a cluster."""

@@ -1,0 +1,29 @@
+import numpy as np
+import pytest
+from sklearn.neighbors import KNeighborsClassifier, RadiusNeighborsClassifier
+
+from osrbench import OsrbenchError, Votes
+from tests.support import blobs
+
+TRAIN, QUERIES = blobs(1200, spread=2), blobs(600, spread=2, seed=1)[0]
+
+
+def shares(votes):
+    return votes / np.maximum(votes.sum(1, keepdims=True), 1e-300)
+
+
+@pytest.mark.filterwarnings("ignore:Outlier label")
+@pytest.mark.parametrize("weights", ["distance", "uniform"])
+def test_one_search_gives_scikit_learns_vote_at_every_radius_and_k(weights):
+    votes, radii, ks = Votes(*TRAIN, weights), [6.0, 2.5, 4.0, 2.5], [30, 1, 7]
+    for radius, found in zip(radii, votes.within(QUERIES, radii), strict=True):
+        theirs = RadiusNeighborsClassifier(radius, weights=weights, outlier_label=-1).fit(*TRAIN)
+        np.testing.assert_allclose(shares(found), theirs.predict_proba(QUERIES), atol=1e-5)
+    for k, found in zip(ks, votes.among(QUERIES, ks), strict=True):
+        theirs = KNeighborsClassifier(k, weights=weights).fit(*TRAIN)
+        np.testing.assert_allclose(shares(found), theirs.predict_proba(QUERIES), atol=1e-5)
+
+
+def test_labels_with_a_gap_are_refused():
+    with pytest.raises(OsrbenchError, match="from 0 to C-1"):
+        Votes(np.eye(3), np.array([0, 2, 2]))
