@@ -2,7 +2,9 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint
+TABLES := leaderboards --out leaderboards --format md --format csv --format tex
+
+.PHONY: demo test lint boards tables site
 
 demo: $(VENV)/installed
 	$(BIN)/osrbench run --dataset digits --detector knn-radius
@@ -15,6 +17,16 @@ lint: $(VENV)/installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+boards: $(VENV)/installed
+	$(BIN)/osrbench verify leaderboards
+	$(BIN)/osrbench leaderboard $(TABLES) --check
+
+tables: $(VENV)/installed
+	$(BIN)/osrbench leaderboard $(TABLES)
+
+site: $(VENV)/installed
+	$(BIN)/osrbench leaderboard leaderboards --out site
 
 $(VENV)/installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)

@@ -16,6 +16,7 @@ import osrbench
 from tests.support import ROOT, cli, photo_table
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").rglob("*.md"))]
+PAGES += [ROOT / "leaderboards/README.md"]
 EXAMPLES = re.compile(r"```(sh|python)\n(.*?)```", re.S)
 
 
@@ -37,6 +38,8 @@ def readers_files(photos, tmp_path, monkeypatch):
     ("page", "records"),
     [
         ("CONTRIBUTING.md", 2),
+        ("docs/detectors.md", 0),
+        ("docs/leaderboards.md", 0),
         ("docs/own-data.md", 5),
         ("docs/predict.md", 0),
         ("docs/records.md", 1),
@@ -83,3 +86,11 @@ def test_the_reproduction_tables_follow_from_their_records():
     folder = ROOT / "docs/reproduction"
     page = (folder / "README.md").read_text()
     assert runpy.run_path(str(folder / "tables.py"))["filled"](page) == page
+
+
+def test_the_example_plan_gives_the_records_that_its_page_counts():
+    page = (ROOT / "docs/sweeps.md").read_text()
+    Path("plan.toml").write_text(re.search(r"```toml\n(.*?)```", page, re.S)[1])
+    outcomes = osrbench.sweep("plan.toml", dry_run=True)
+    assert not any(outcome.failures for outcome in outcomes)
+    assert f"gives {sum(len(outcome.pending) for outcome in outcomes)} records" in page

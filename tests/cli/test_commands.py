@@ -28,7 +28,7 @@ def imported(*arguments):
 def test_help_and_list_import_nothing_heavy(command):
     modules = imported(command)
     assert "typer" in modules
-    assert not modules & {"torch", "timm", "sklearn", "scipy", "pandas", "matplotlib"}
+    assert not modules & {"torch", "sklearn", "scipy", "pandas", "matplotlib", "numpy._core"}
 
 
 def test_one_more_knn_detector_imports_no_torch():

@@ -122,6 +122,18 @@ def test_a_cut_transformer_gives_timms_features():
     np.testing.assert_allclose(embedder.embed(given).features, expected, atol=1e-5)
 
 
+@pytest.mark.parametrize(
+    ("name", "cut"), [("test_resnet", True), ("test_convnext", True), ("pit_ti_224", False)]
+)
+def test_frozen_layers_are_cut_off_where_that_keeps_timms_features(name, cut):
+    embedder = create("snn-irn", backbone=name, image_size=64, weights="random", finetune="partial")
+    embedder._build("random", 3)
+    whole = create("frozen", backbone=name, image_size=64, weights="random")
+    whole._build("random", 3)
+    assert bool(embedder.network.stem) == cut
+    np.testing.assert_allclose(embed(embedder).features, embed(whole).features, atol=1e-4)
+
+
 @pytest.mark.parametrize("rule", ["balanced-accuracy", "loss", "last"])
 def test_the_checkpoint_rule_picks_its_epoch(monkeypatch, rule):
     expected = {"loss": 1, "balanced-accuracy": 2, "last": 3}[rule]

@@ -7,11 +7,11 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Annotated, ClassVar
 
-import numpy as np
 from annotated_types import Interval
 
 import osrbench
 from osrbench import Download
+from osrbench_plugins.lazy import np
 
 NUMERALS = tuple("0123456789")
 NATURAL_IMAGES = ("ImageNet", "LVD", "unknown")

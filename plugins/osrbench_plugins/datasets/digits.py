@@ -5,9 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from importlib.metadata import distribution
 
-import numpy as np
-
 import osrbench
+from osrbench_plugins.lazy import np
 
 
 class Digits(osrbench.Dataset):

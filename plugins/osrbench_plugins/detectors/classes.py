@@ -1,15 +1,19 @@
-"""Which training samples stand for a class."""
+"""Which training samples stand for a class, or for the whole set."""
 
 from __future__ import annotations
 
-import numpy as np
-
 import osrbench
+from osrbench_plugins.lazy import np
 
 
 def members(train: osrbench.Features) -> list[np.ndarray]:
     """The rows of each class."""
     return [np.flatnonzero(train.labels == label) for label in range(train.labels.max() + 1)]
+
+
+def at_most(train: osrbench.Features, rows: int, seed: int) -> osrbench.Features:
+    """A random choice of that many samples, in their order, or all if there are no more."""
+    return train.take(np.sort(np.random.default_rng(seed).permutation(len(train))[:rows]))
 
 
 def correct_members(train: osrbench.Features) -> list[np.ndarray]:

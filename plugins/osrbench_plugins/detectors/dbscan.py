@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import numpy as np
-
 import osrbench
 from osrbench import Count, Positive
+from osrbench_plugins.detectors.classes import at_most
+from osrbench_plugins.lazy import np
 
 CORE_SHARE = 0.9
 
@@ -24,9 +24,12 @@ class Dbscan(osrbench.Detector):
     """How many points make a neighbourhood dense."""
     eps: Positive | None = None
     """The neighbourhood's radius. By default the smallest that makes 90% of the points core."""
+    max_rows: Count = 50_000
+    """Fitting takes quadratic time, so a larger training set is cut to this many, at random."""
 
     def fit(self, train: osrbench.Features) -> None:
-        points, device = train.embeddings, self.context.device
+        points = at_most(train, self.max_rows, self.context.seed).embeddings
+        device = self.context.device
         reach = osrbench.Neighbours(points, device).nearest(points, self.min_samples)[0][:, -1]
         eps = self.eps or float(np.quantile(reach, CORE_SHARE, method="inverted_cdf"))
         if reach.min() > eps:
@@ -34,7 +37,7 @@ class Dbscan(osrbench.Detector):
                 f"eps={eps} leaves no core point. Use {reach.min():.3g} or more."
             )
         self.cores = osrbench.Neighbours(points[reach <= eps], device)
-        self.chosen = {"eps": eps, "core_points": len(self.cores.points)}
+        self.chosen = {"rows": len(points), "eps": eps, "core_points": len(self.cores.points)}
 
     def score(self, samples: osrbench.Features) -> np.ndarray:
         return self.cores.nearest(samples.embeddings)[0][:, 0]

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import warnings
 
-import numpy as np
-
 import osrbench
 from osrbench import Positive
 from osrbench_plugins.detectors.classes import members
+from osrbench_plugins.lazy import np
 
 
 class Doc(osrbench.Detector):

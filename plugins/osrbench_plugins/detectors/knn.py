@@ -5,12 +5,12 @@ from __future__ import annotations
 import functools
 from typing import Annotated, Literal
 
-import numpy as np
 from annotated_types import Interval
 
 import osrbench
 from osrbench import Count, Fraction, Positive
 from osrbench_plugins.detectors.classes import members
+from osrbench_plugins.lazy import np
 
 LARGEST_AUTO_K = 50
 

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import numpy as np
-
 import osrbench
 from osrbench import Count, Positive
+from osrbench_plugins.lazy import np
 
 MOST_STEPS = 300
 SETTLED = 1e-3

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from typing import Annotated, Literal
 
-import numpy as np
 from annotated_types import Interval
 
 import osrbench
 from osrbench import Count, Positive
+from osrbench_plugins.detectors.classes import at_most
+from osrbench_plugins.lazy import np
 
 
 class OneClassSvm(osrbench.Detector):
@@ -29,9 +30,9 @@ class OneClassSvm(osrbench.Detector):
     def fit(self, train: osrbench.Features) -> None:
         from sklearn.svm import OneClassSVM
 
-        rows = np.random.default_rng(self.context.seed).permutation(len(train))[: self.max_rows]
-        self.svm = OneClassSVM(nu=self.nu, gamma=self.gamma).fit(train.embeddings[np.sort(rows)])
-        self.chosen = {"rows": len(rows)}
+        train = at_most(train, self.max_rows, self.context.seed)
+        self.svm = OneClassSVM(nu=self.nu, gamma=self.gamma).fit(train.embeddings)
+        self.chosen = {"rows": len(train)}
 
     def score(self, samples: osrbench.Features) -> np.ndarray:
         return -self.svm.decision_function(samples.embeddings)

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from typing import Literal
 
-import numpy as np
-
 import osrbench
 from osrbench import Count
 from osrbench_plugins.detectors.classes import correct_members
+from osrbench_plugins.lazy import np
 
 STEEPEST = 1e6
 """The Weibull shape for a tail of equal distances, whose likelihood has no maximum."""

@@ -6,9 +6,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
-import numpy as np
-
 import osrbench
+from osrbench_plugins.lazy import np
 
 if TYPE_CHECKING:
     from torch import Tensor

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 import osrbench
 from osrbench_plugins.detectors.classes import correct_members, members
+from osrbench_plugins.lazy import np
 
 if TYPE_CHECKING:
     from torch import Tensor

@@ -1,5 +1,6 @@
 """Build a backbone: a module from normalised images to pooled features."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,8 @@ class Backbone:
     """How many features it gives."""
     layers: list[list[nn.Parameter]]
     """Its parameters in groups, from the input to the output."""
+    stages: list[nn.Module]
+    """Modules that do in turn what `model` does, as many as it can be cut into."""
     mean: tuple[float, ...] = (0.5, 0.5, 0.5)
     std: tuple[float, ...] = (0.5, 0.5, 0.5)
     blocks: nn.Sequential | None = None
@@ -62,7 +65,8 @@ def _embeddingnet(size: int) -> Backbone:
         nn.Sequential(nn.Linear(64 * side * side, 256), nn.PReLU()),
         nn.Sequential(nn.Linear(256, 256), nn.PReLU()),
     ]
-    return Backbone(nn.Sequential(*layers), 256, [list(layer.parameters()) for layer in layers])
+    groups = [list(layer.parameters()) for layer in layers]
+    return Backbone(nn.Sequential(*layers), 256, groups, [*layers])
 
 
 def _load_checkpoint(model: Any, path: Path) -> None:
@@ -111,6 +115,21 @@ def _timm_model(name: str, pretrained: bool, size: int) -> Any:
         ) from error
 
 
+@torch.no_grad()
+def _stages(model: nn.Module, image: torch.Tensor, features: torch.Tensor) -> list[nn.Module]:
+    """The model's parts, if running them in turn gives its features. Otherwise the model itself."""
+    parts = [
+        part
+        for child in model.children()
+        for part in (child if type(child) is nn.Sequential else [child])
+    ]
+    whole = {*model.parameters()} == {p for part in parts for p in part.parameters()}
+    with suppress(Exception):  # parts that do not fit together can fail in any way
+        if whole and torch.equal(nn.Sequential(*parts)(image), features):
+            return parts
+    return [model]
+
+
 def _from_timm(name: str, model: Any, size: int) -> Backbone:
     import timm
 
@@ -121,14 +140,16 @@ def _from_timm(name: str, model: Any, size: int) -> Backbone:
             raise OsrbenchError(f"{name} needs an image_size that is a multiple of {patch}.")
         blocks = nn.Sequential(*model.blocks, nn.Sequential(model.norm, TokenPool(prefix)))
         width = model.embed_dim * (2 if prefix else 1)
-        return Backbone(Tokens(model), width, [], mean, std, blocks, prefix)
+        return Backbone(Tokens(model), width, [], [], mean, std, blocks, prefix)
+    image = torch.linspace(-1, 1, 3 * size * size).view(1, 3, size, size)
     try:
         with torch.no_grad():
-            width = model.eval()(torch.zeros(1, 3, size, size)).shape[1]
+            features = model.eval()(image)
     except (RuntimeError, AssertionError) as error:
         raise OsrbenchError(f"{name} cannot take image_size={size}: {error}") from None
     groups = timm.models.group_parameters(model, model.group_matcher(), return_values=True)
-    return Backbone(model, width, [groups[i] for i in sorted(groups)], mean, std)
+    layers = [groups[i] for i in sorted(groups)]
+    return Backbone(model, features.shape[1], layers, _stages(model, image, features), mean, std)
 
 
 def create_backbone(name: str, weights: str | Path, size: int) -> Backbone:

@@ -52,7 +52,7 @@ class Trainer:
         self.weights = self._tensor(views.class_weights(train.labels, recipe.balance))
         self.warping = bool(recipe.rotation or recipe.zoom)
         self.history: list[list[float]] = []
-        """Each epoch's training loss, validation loss and validation balanced accuracy."""
+        """Each epoch's training loss, and validation loss and balanced accuracy if measured."""
         self.best: dict[str, Tensor] = {}
 
     def run(self) -> dict[str, Any]:
@@ -64,7 +64,8 @@ class Trainer:
         for epoch in range(len(self.history), recipe.epochs):
             with torch.backends.cudnn.flags(enabled=True, deterministic=True):
                 loss, seen = self._epoch(epoch)
-                self.history.append([loss, *self._validate(seen)])
+                needed = recipe.checkpoint != "last" or epoch + 1 == recipe.epochs
+                self.history.append([loss, *(self._validate(seen) if needed else [np.nan] * 2)])
             if self._chosen() == epoch and recipe.checkpoint != "last":
                 self.best = self.network.snapshot()
             if epoch + 1 < recipe.epochs:
@@ -72,7 +73,8 @@ class Trainer:
         if self.best:
             self.network.load_state_dict(self.best)
         names = ("training_loss", "validation_loss", "validation_balanced_accuracy")
-        curves = dict(zip(names, np.round(self.history, 4).T.tolist(), strict=True))
+        columns = [column[~np.isnan(column)].tolist() for column in np.round(self.history, 4).T]
+        curves = dict(zip(names, columns, strict=True))
         return {"epoch": self._chosen() + 1, **curves}
 
     def _chosen(self) -> int:
@@ -176,8 +178,8 @@ class Trainer:
         return float(torch.stack(values).mean()), float(accuracy)
 
     def _tensor(self, values: np.ndarray) -> Tensor:
-        dtype = torch.float32 if values.dtype.kind == "f" else torch.int64
-        return torch.tensor(values, dtype=dtype, device=self.network.device)
+        dtype = np.float32 if values.dtype.kind == "f" else np.int64
+        return self.network.on_device(values.astype(dtype))
 
     def _save(self) -> None:
         state = {f"now/{name}": tensor for name, tensor in self.network.snapshot().items()}

@@ -46,11 +46,14 @@ def _cut(backbone: Backbone, finetune: str, drop: float) -> tuple[nn.Sequential,
     if finetune == "none":
         return nn.Sequential(*layers), nn.Sequential()
     if backbone.blocks is None:
-        if finetune == "partial":
-            for group in backbone.layers[: _frozen(len(backbone.layers))]:
-                for parameter in group:
-                    parameter.requires_grad_(False)
-        return nn.Sequential(), nn.Sequential(*layers)
+        if finetune == "full":
+            return nn.Sequential(), nn.Sequential(*layers)
+        for group in backbone.layers[: _frozen(len(backbone.layers))]:
+            for parameter in group:
+                parameter.requires_grad_(False)
+        trains = [any(p.requires_grad for p in stage.parameters()) for stage in backbone.stages]
+        end = trains.index(True)
+        return nn.Sequential(*backbone.stages[:end]), nn.Sequential(*backbone.stages[end:])
     dropping = DropTokens(drop, backbone.prefix)
     if finetune == "full":
         return nn.Sequential(), nn.Sequential(layers[0], dropping, *layers[1:])
@@ -116,7 +119,7 @@ class Network(nn.Module):
     def forward(self, inputs: Tensor) -> Outputs:
         """From the stem's output, or from normalised images if there is no stem."""
         with torch.autocast(self.device.type, torch.bfloat16, self.dtype == torch.bfloat16):
-            features = self.tail(inputs.float()).float()
+            features = self.tail(_laid_out(inputs.float())).float()
         embeddings = self.projection(features)
         return Outputs(
             functional.normalize(embeddings) if self.normalise else embeddings,
@@ -124,9 +127,14 @@ class Network(nn.Module):
             self.classifier(features) if self.classifier else None,
         )
 
+    def on_device(self, array: np.ndarray) -> Tensor:
+        """From pinned memory the copy is queued, so the next batch is read while a GPU works."""
+        tensor, gpu = torch.from_numpy(array), self.device.type == "cuda"
+        return (tensor.pin_memory() if gpu else tensor).to(self.device, non_blocking=gpu)
+
     def normalised(self, images: osrbench.Images, view: int) -> Tensor:
         """N x 3 x size x size on the device, in one of the fixed flips."""
-        pixels = torch.from_numpy(images.pixels()).to(self.device, non_blocking=True)
+        pixels = self.on_device(images.pixels())
         return (flip(pixels, view).permute(0, 3, 1, 2) - self.mean) / self.std
 
     @torch.no_grad()
@@ -146,7 +154,7 @@ class Network(nn.Module):
             return output.contiguous().view(torch.uint8).cpu().numpy()  # numpy has no bfloat16
 
         stored = images.cached(f"{self._stem_hash}-{view}", compute)
-        return torch.from_numpy(stored).to(self.device).view(self.dtype)
+        return self.on_device(stored).view(self.dtype)
 
     @torch.no_grad()
     def infer(self, images: osrbench.Images, description: str | None = None) -> Outputs:
@@ -186,8 +194,12 @@ def _padded(inputs: Tensor, size: int) -> list[Tensor]:
     *batches, last = inputs.split(size)
     if len(last) < size:
         last = last[torch.arange(size, device=last.device) % len(last)]
-    layout = torch.channels_last if inputs.ndim == 4 else torch.contiguous_format
-    return [batch.contiguous(memory_format=layout) for batch in (*batches, last)]
+    return [_laid_out(batch) for batch in (*batches, last)]
+
+
+def _laid_out(batch: Tensor) -> Tensor:
+    layout = torch.channels_last if batch.ndim == 4 else torch.contiguous_format
+    return batch.contiguous(memory_format=layout)
 
 
 def _join(parts: list[Outputs], count: int) -> Outputs:

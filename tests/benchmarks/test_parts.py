@@ -1,7 +1,4 @@
-"""osrbench beside what a user would run instead: pytest tests/benchmarks/test_speed.py"""
-
-import subprocess
-import sys
+"""The bootstrap, OpenMax, the triplet loss and decoding."""
 
 import numpy as np
 import pytest
@@ -10,43 +7,12 @@ from PIL import Image
 from pytorch_metric_learning.losses import TripletMarginLoss
 from pytorch_ood.detector import OpenMax
 from sklearn import metrics as sk
-from sklearn.neighbors import RadiusNeighborsClassifier
 
 import osrbench
-from osrbench.runner.detection import fitted, judge
 from osrbench_plugins.embedders.training import losses
-from tests.support import COMMAND, blobs, detector, make_outputs
+from tests.support import blobs, detector, make_outputs
 
 BOTH = pytest.mark.parametrize("who", ["ours", "peer"])
-
-
-@pytest.fixture
-def timed(benchmark, request):
-    """Time a function, in one group with its peer."""
-    others = [str(v) for k, v in request.node.callspec.params.items() if k != "who"]
-    benchmark.group = " ".join([request.node.originalname, *others])
-    return lambda function, rounds=3: benchmark.pedantic(function, rounds=rounds)
-
-
-def process(*command):
-    return lambda: subprocess.run(command, check=True, capture_output=True).stdout
-
-
-@BOTH
-@pytest.mark.parametrize("command", ["--help", "list"])
-def test_start(timed, who, command):
-    peer = process(sys.executable, "-c", "import typer, rich.console; print(1)")
-    assert timed(process(*COMMAND, command) if who == "ours" else peer, 9)
-
-
-@BOTH
-def test_one_more_detector(timed, who, shared):
-    """The embedder does not matter once its features are cached."""
-    options = "--dataset pad-ufes-20 --embedder snn-embeddingnet:image_size=16,epochs=1 --overwrite"
-    run = [*COMMAND, "run", "--data-dir", shared / "data", *options.split(), "--detector"]
-    process(*run, "knn-radius")()
-    peer = process(sys.executable, "-c", "import torch, timm; print(1)")
-    assert timed(process(*run, "knn-probability") if who == "ours" else peer, 5)
 
 
 @BOTH
@@ -100,35 +66,6 @@ def test_triplet_loss(timed, who, count):
 
     loss = ours if who == "ours" else TripletMarginLoss(0.2)
     assert timed(lambda: torch.autograd.grad(loss(points, labels), points), 5)[0].any()
-
-
-@pytest.mark.filterwarnings("ignore:Outlier label")
-@pytest.mark.parametrize("who", ["ours", "scikit-learn", "faiss"])
-@pytest.mark.parametrize("count", [2000, 200_000])
-def test_knn_radius(timed, who, count):
-    """Ours fits, tunes, scores and votes; scikit-learn votes; faiss finds the nearest alone."""
-    train, validation, queries = (
-        osrbench.Features(points, logits=points[:, :5], labels=labels)
-        for seed, size in enumerate((count, 200, 5000))
-        for points, labels in [blobs(size, classes=5, width=128, spread=0.3, seed=seed)]
-    )
-
-    def fit():
-        return fitted(detector("knn-radius"), osrbench.Context(), train, validation)
-
-    vote = RadiusNeighborsClassifier(
-        fit().chosen["vote_radius"], weights="distance", outlier_label=-1
-    )
-    ways = {
-        "ours": lambda: judge(fit(), queries).scores,
-        "scikit-learn": lambda: vote.fit(train.embeddings, train.labels).predict(
-            queries.embeddings
-        ),
-        "faiss": lambda: pytest.importorskip("faiss").knn(queries.embeddings, train.embeddings, 1)[
-            0
-        ],
-    }
-    assert len(timed(ways[who])) == 5000
 
 
 class PillowFiles(torch.utils.data.Dataset):
