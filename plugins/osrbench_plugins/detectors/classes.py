@@ -11,6 +11,13 @@ def members(train: osrbench.Features) -> list[np.ndarray]:
     return [np.flatnonzero(train.labels == label) for label in range(train.labels.max() + 1)]
 
 
+def within_classes(points: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The class means, and each row less its class's."""
+    classes = range(labels.max() + 1)
+    means = np.stack([points[labels == label].mean(0, dtype=np.float64) for label in classes])
+    return means, points - means[labels]
+
+
 def at_most(train: osrbench.Features, rows: int, seed: int) -> osrbench.Features:
     """A random choice of that many samples, in their order, or all if there are no more."""
     return train.take(np.sort(np.random.default_rng(seed).permutation(len(train))[:rows]))

@@ -16,14 +16,15 @@ class SnnDinov2(Recipe):
     cross_entropy = 1.0
     smoothing = 0.05
     finetune = "partial"
-    head_rate_factor = 10.0
+    learning_rate = 3e-4
+    head_rate_factor = 3.0
     weight_decay = 0.05
     schedule = "one-cycle"
-    epochs = 6
+    epochs = 8
     batch_size = 32
-    balance = "weights"
-    views = 3
-    token_drop = 0.5
+    balance = "sample"
+    views = 4
+    token_drop = 0.75
     checkpoint = "last"
 
 

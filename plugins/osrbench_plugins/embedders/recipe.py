@@ -45,8 +45,8 @@ class Recipe(NetworkEmbedder):
     """Passes over the training images."""
     batch_size: Annotated[int, Interval(ge=4, le=8192)] = 128
     """Images a step."""
-    balance: Literal["flips", "weights", "downsample", "none"] = "flips"
-    """Triple classes under half the largest, weigh by 1/sqrt(count), or cut to the smallest."""
+    balance: Literal["flips", "weights", "sample", "downsample", "none"] = "flips"
+    """Triple the small, weigh by 1/sqrt(count), draw by sqrt(count), or cut to the smallest."""
     views: Annotated[int, Interval(ge=1, le=4)] = 1
     """Each epoch shows an image in one of this many flips: none, mirror, upside down, both."""
     rotation: Annotated[float, Interval(ge=0, le=180)] = 0.0

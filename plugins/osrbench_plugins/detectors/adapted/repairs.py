@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 import osrbench
-from osrbench_plugins.detectors.classes import correct_members, members
+from osrbench_plugins.detectors.classes import correct_members, within_classes
 from osrbench_plugins.lazy import np
 
 if TYPE_CHECKING:
@@ -14,17 +14,11 @@ if TYPE_CHECKING:
 LIBRARY_RIDGE = 1e-6
 
 
-def _within_classes(train: osrbench.Features) -> tuple[np.ndarray, np.ndarray]:
-    """The class means, and each row less its class's."""
-    means = np.stack([train.embeddings[rows].mean(0, dtype=np.float64) for rows in members(train)])
-    return means, train.embeddings - means[train.labels]
-
-
 def _ridge(train: osrbench.Features) -> float:
     """Ledoit and Wolf's shrinkage of the within-class covariance, times its mean variance."""
     from sklearn.covariance import ledoit_wolf_shrinkage
 
-    _, residuals = _within_classes(train)
+    _, residuals = within_classes(train.embeddings, train.labels)
     shrinkage = ledoit_wolf_shrinkage(residuals, assume_centered=True)
     return max(float(shrinkage * np.square(residuals).mean()), LIBRARY_RIDGE)
 
@@ -33,7 +27,7 @@ def fit_mahalanobis(model: Any, train: osrbench.Features, inputs: Tensor, labels
     """The library's fit, but in float64, and shrunk where too few rows leave it singular."""
     import torch
 
-    means, residuals = _within_classes(train)
+    means, residuals = within_classes(train.embeddings, train.labels)
     rows, width = residuals.shape
     ridge = rows * _ridge(train) if rows - len(means) < width else LIBRARY_RIDGE
 

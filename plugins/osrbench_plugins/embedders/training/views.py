@@ -33,6 +33,10 @@ def epoch_plan(
     if balance == "downsample":
         members = [np.flatnonzero(labels == label) for label in range(len(counts))]
         rows = np.concatenate([random.choice(m, counts.min(), replace=False) for m in members])
+    if balance == "sample":
+        shares = np.sqrt(counts * np.median(counts)).round().astype(int)
+        members = [random.permutation(np.flatnonzero(labels == c)) for c in range(len(counts))]
+        rows = np.concatenate([np.resize(m, n) for m, n in zip(members, shares, strict=True)])
     shown = random.integers(views, size=len(rows))
     if balance == "flips":
         minority = np.flatnonzero(2 * counts[labels] < counts.max())
