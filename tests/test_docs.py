@@ -1,7 +1,6 @@
 """The examples in the docs run as written."""
 
 import re
-import runpy
 import shlex
 import shutil
 import subprocess
@@ -13,6 +12,7 @@ import timm
 import torch
 
 import osrbench
+from docs import fill
 from tests.support import ROOT, cli, photo_table
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -82,10 +82,9 @@ def test_every_built_in_plugin_is_documented():
             assert f"`{listing.name}`" in (ROOT / f"docs/{listing.kind}s.md").read_text()
 
 
-def test_the_reproduction_tables_follow_from_their_records():
-    folder = ROOT / "docs/reproduction"
-    page = (folder / "README.md").read_text()
-    assert runpy.run_path(str(folder / "tables.py"))["filled"](page) == page
+@pytest.mark.parametrize("page", fill.PAGES)
+def test_tables_follow_from_their_records(page):
+    assert fill.filled(page) == (ROOT / page).read_text()
 
 
 def test_the_example_plan_gives_the_records_that_its_page_counts():

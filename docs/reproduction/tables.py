@@ -1,15 +1,12 @@
-"""Fill README.md's tables from the records: python docs/reproduction/tables.py"""
+"""The tables of README.md, from the records beside it."""
 
 import functools
-import re
 from pathlib import Path
 
-import numpy as np
-
 import osrbench
-from osrbench.metrics.bootstrap import replicates
+from osrbench.metrics.bootstrap import interval, replicates
 from osrbench.records.schema import Metric
-from osrbench.reports.wording import figure
+from osrbench.reports.wording import figure, gap
 
 FOLDER = Path(__file__).parent
 PAD, HAM, ISIC = "pad-ufes-20", "ham10000", "isic2019"
@@ -82,9 +79,7 @@ def difference(record, baseline, key):
     """Records of one task share their bootstrap draws, so the difference is paired."""
     assert record.task.hash == baseline.task.hash
     ours, theirs = (replicates(osrbench.load_scores(r))[key] for r in (record, baseline))
-    gap = 100 * (ours - theirs)
-    low, high = np.nanquantile(gap[1:], [0.025, 0.975])
-    return f"{gap[0]:+.1f} ({low:+.1f} to {high:+.1f})" if record is not baseline else ""
+    return gap(**interval(ours - theirs)) if record is not baseline else ""
 
 
 def commands():
@@ -194,29 +189,4 @@ def leakage():
         )
 
 
-def default():
-    yield "Folds", "Top-1", "SEK AUROC", "SEK NCS", "`lfw` NCS", "MN"
-    chosen = [r for r in records() if r.embedder.name == "snn-dinov2"]
-    for record in sorted(chosen, key=lambda r: r.protocol.options.folds):
-        keys = ("top1", "near.auroc", "near.ncs", "far.lfw.ncs", "mn")
-        yield str(record.protocol.options.folds), *(cell(record, key) for key in keys)
-
-
-TABLES = (commands, accuracy, new_classes, sensitivity, training, thinning, leakage, default)
-
-
-def filled(page):
-    for table in TABLES:
-        header, *rows = table()
-        lines = "".join(
-            f"| {' | '.join(row)} |\n" for row in (header, ["---"] * len(header), *rows)
-        )
-        mark = f"<!-- {table.__name__} -->\n"
-        page, count = re.subn(rf"{mark}(\|.*\n)*", mark + lines, page)
-        assert count == 1, mark
-    return page
-
-
-if __name__ == "__main__":
-    readme = FOLDER / "README.md"
-    readme.write_text(filled(readme.read_text("utf-8")), "utf-8")
+TABLES = (commands, accuracy, new_classes, sensitivity, training, thinning, leakage)

@@ -178,6 +178,14 @@ def test_balancing(balance, counts):
     assert len(set(zip(rows, shown, strict=True))) == len(rows)
 
 
+def test_sampling_draws_by_the_root_of_the_count_and_repeats_no_row_before_it_must():
+    labels = np.repeat([0, 1, 2], [400, 100, 4])
+    rows, _ = views.epoch_plan(labels, "sample", 1, np.random.default_rng(0))
+    times = np.bincount(rows, minlength=len(labels))
+    assert np.bincount(labels[rows]).tolist() == [200, 100, 20]
+    assert [set(times[labels == label]) for label in range(3)] == [{0, 1}, {1}, {5}]
+
+
 def test_class_weights_fall_with_the_root_of_the_count():
     weights = views.class_weights(np.array([0] * 16 + [1]), "weights")
     assert weights[1] / weights[0] == pytest.approx(4)
