@@ -134,6 +134,19 @@ def test_frozen_layers_are_cut_off_where_that_keeps_timms_features(name, cut):
     np.testing.assert_allclose(embed(embedder).features, embed(whole).features, atol=1e-4)
 
 
+def test_a_frozen_cnn_keeps_its_first_layers_and_batch_statistics_in_float32():
+    exact, quick = (
+        create("frozen", **CNN, weights="random", precision=p) for p in ("float32", "bfloat16")
+    )
+    for embedder in (exact, quick):
+        embedder._build("random", 3)
+    layers = list(quick.network.modules())
+    first, *_, last = (m.weight.dtype for m in layers if isinstance(m, torch.nn.Conv2d))
+    norms = {m.running_var.dtype for m in layers if isinstance(m, torch.nn.BatchNorm2d)}
+    assert (first, last, norms) == (torch.float32, torch.bfloat16, {torch.float32})
+    np.testing.assert_allclose(embed(quick).embeddings, embed(exact).embeddings, atol=0.01)
+
+
 @pytest.mark.parametrize("rule", ["balanced-accuracy", "loss", "last"])
 def test_the_checkpoint_rule_picks_its_epoch(monkeypatch, rule):
     expected = {"loss": 1, "balanced-accuracy": 2, "last": 3}[rule]

@@ -44,7 +44,7 @@ def _cut(backbone: Backbone, finetune: str, drop: float) -> tuple[nn.Sequential,
     """The part whose output can be cached, and the part that trains."""
     layers = [backbone.model, *(backbone.blocks or ())]
     if finetune == "none":
-        return nn.Sequential(*layers), nn.Sequential()
+        return nn.Sequential(*backbone.stages or layers), nn.Sequential()
     if backbone.blocks is None:
         if finetune == "full":
             return nn.Sequential(), nn.Sequential(*layers)
@@ -65,10 +65,10 @@ def _frozen(depth: int) -> int:
     return depth - max(1, round(depth / 3))
 
 
-def _freeze(stem: nn.Module, dtype: torch.dtype) -> None:
+def _lower(layers: nn.Module, dtype: torch.dtype) -> None:
     """Batch statistics stay in float32: that costs no time, and a quarter of the error goes."""
-    norms = [(m, m.state_dict()) for m in stem.modules() if isinstance(m, nn.BatchNorm2d)]
-    stem.requires_grad_(False).to(dtype)
+    norms = [(m, m.state_dict()) for m in layers.modules() if isinstance(m, nn.BatchNorm2d)]
+    layers.to(dtype)
     for norm, exact in norms:
         norm.float().load_state_dict(exact)
 
@@ -93,7 +93,9 @@ class Network(nn.Module):
         super().__init__()
         self.device, self.dtype, self.normalise = torch.device(device), dtype, normalise
         self.stem, self.tail = _cut(backbone, finetune, token_drop)
-        _freeze(self.stem, dtype)
+        # A CNN's later layers magnify the rounding of its first ones, so those stay in float32.
+        self.exact = len(backbone.stages) // 4
+        _lower(self.stem.requires_grad_(False)[self.exact :], dtype)
         width = backbone.width
         self.projection = nn.Linear(width, embedding_size) if embedding_size else nn.Identity()
         self.classifier = nn.Linear(width, classes) if classes else None
@@ -146,8 +148,10 @@ class Network(nn.Module):
     def through_stem(self, images: Tensor) -> Tensor:
         if not self.stem:
             return images
-        batches = _padded(images.to(self.dtype), self._batch_size(images.shape[-1]))
-        return torch.cat([self.stem(batch) for batch in batches])[: len(images)].to(self.dtype)
+        early, late = self.stem[: self.exact], self.stem[self.exact :]
+        batches = _padded(images, self._batch_size(images.shape[-1]))
+        outputs = [late(early(batch).to(self.dtype)) for batch in batches]
+        return torch.cat(outputs)[: len(images)].to(self.dtype)
 
     def inputs(self, images: osrbench.Images, view: int = 0) -> Tensor:
         """What `forward` takes. The stem runs once for each image and flip."""
