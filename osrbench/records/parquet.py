@@ -19,10 +19,19 @@ WIDENED = ((pa.large_string(), pa.string()), (pa.float32(), pa.float64()))
 
 
 def encode(table: pd.DataFrame) -> bytes:
+    """Packed small, since boards keep their records in git."""
     stream = io.BytesIO()
     arrow = pa.Table.from_pandas(table, preserve_index=False).replace_schema_metadata()
-    text = [name for name in table if table[name].dtype.kind not in "f"]
-    pq.write_table(arrow, stream, compression="zstd", use_dictionary=text, store_schema=False)
+    floats = [name for name in table if table[name].dtype.kind == "f"]
+    pq.write_table(
+        arrow,
+        stream,
+        compression="zstd",
+        compression_level=7,
+        use_dictionary=[name for name in table if name not in (*floats, "id", "group")],
+        use_byte_stream_split=floats,
+        store_schema=False,
+    )
     return stream.getvalue()
 
 
