@@ -9,6 +9,7 @@ from pathlib import Path
 
 from osrbench.contracts.plugin import Context
 from osrbench.errors import OsrbenchError
+from osrbench.runner.allocator import keep_freed_memory
 from osrbench.storage import cache
 from osrbench.storage.hashing import digest
 
@@ -49,6 +50,7 @@ def _devices() -> dict[str, bool]:
 
 
 def choose_context(device: str = "auto", seed: int = 0) -> Context:
+    keep_freed_memory()
     devices = _devices()
     name = {"auto": next(iter(devices)), "cuda": "cuda:0"}.get(device.lower(), device.lower())
     if name not in devices:

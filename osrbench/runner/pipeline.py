@@ -126,7 +126,9 @@ def benchmark(
             tables.append(table)
             thresholds.append(threshold)
             chosen.append(ready.chosen)
-    scores, calibrated = pd.concat(tables, ignore_index=True), ready.fixed_threshold() is None
+    # In this order the table packs a fifth smaller.
+    scores = pd.concat(tables).sort_values(["set", "id", "fold"], ignore_index=True)
+    calibrated = ready.fixed_threshold() is None
     with _timed(timings, "metrics"):
         fixed = None if calibrated else thresholds
         metrics = evaluate(scores, experiment.request.reject_rate, fixed)

@@ -18,6 +18,7 @@ PEERS = pytest.mark.parametrize("who", ["ours", "float32", "autocast"])
 RUN = [*COMMAND, "run", "--json", "--dataset", "pad-ufes-20"]
 TEN = "msp max-logit energy entropy gen openmax knn-distance mahalanobis relative-mahalanobis vim"
 SHORT = "snn-dinov2:epochs=4,views=1"
+"""The best on validation data of this, `views=1` and `views=2`."""
 
 
 @PEERS

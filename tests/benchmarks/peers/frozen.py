@@ -11,7 +11,7 @@ import timm
 import torch
 from PIL import Image
 from pytorch_ood import detector as ood
-from pytorch_ood.utils import OODMetrics
+from pytorch_ood.metrics import OODMetrics
 from sklearn.linear_model import LogisticRegression
 from torch.utils.data import DataLoader, Dataset
 
