@@ -54,8 +54,9 @@ def test_one_epoch_of_snn_irn(timed, benchmark, split_table, who):
     assert len(timed(lambda: trainer._epoch(0), 1)[1]) == 1485
 
 
-def test_short_schedule_to_the_papers_top1(timed, benchmark, process, real_data, empty_cache):
-    options = ["--protocol", "paper", "--exclude", "SEK", "--unknown", "none", "--embedder", SHORT]
+@pytest.mark.parametrize("who", [SHORT, "snn-dinov2"], ids=["short", "whole"])
+def test_to_the_papers_top1(timed, benchmark, process, real_data, empty_cache, who):
+    options = ["--protocol", "paper", "--exclude", "SEK", "--unknown", "none", "--embedder", who]
     [record] = json.loads(timed(process(*RUN, *options, "--detector", "knn-probability"), 1))
     benchmark.extra_info["top1"] = record["metrics"]["top1"]
     assert record["task"]["counts"][0]["known"] == 413
