@@ -139,9 +139,9 @@ def _jobs(grid: Grid, folder: Path, out: Path | None) -> Iterator[Job]:
         raise OsrbenchError(*(text.replace("--", "") for text in error.problems)) from None
     far = None if grid.far is None else [located(spec) for spec in grid.far]
     fixed |= {"data_dir": beside(grid.data_dir), "far": far}
-    axes = (grid.boards, [*grid.variants(grid.datasets)], [*grid.variants(grid.embedders)])
-    choices: list[Sequence[Any]] = [*(axis or [None] for axis in axes), grid.seeds]
-    for board, dataset, embedder, seed in itertools.product(*choices):
+    named = (grid.boards, grid.variants(grid.datasets), grid.variants(grid.embedders))
+    axes: list[Sequence[Any]] = [[*axis] or [None] for axis in named]
+    for board, dataset, embedder, seed in itertools.product(*axes, grid.seeds):
         default = beside(grid.out) or (None if board else str(Path("results").absolute()))
         yield Job(
             f"{dataset or Path(beside(board) or '').resolve().name}, "
