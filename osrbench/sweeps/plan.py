@@ -140,8 +140,8 @@ def _jobs(grid: Grid, folder: Path, out: Path | None) -> Iterator[Job]:
     far = None if grid.far is None else [located(spec) for spec in grid.far]
     fixed |= {"data_dir": beside(grid.data_dir), "far": far}
     named = (grid.boards, grid.variants(grid.datasets), grid.variants(grid.embedders))
-    axes: list[Sequence[Any]] = [[*axis] or [None] for axis in named]
-    for board, dataset, embedder, seed in itertools.product(*axes, grid.seeds):
+    axes: list[Sequence[Any]] = [[*axis] or [None] for axis in (*named, grid.seeds)]
+    for board, dataset, embedder, seed in itertools.product(*axes):
         default = beside(grid.out) or (None if board else str(Path("results").absolute()))
         yield Job(
             f"{dataset or Path(beside(board) or '').resolve().name}, "
