@@ -18,6 +18,7 @@ from osrbench.errors import OsrbenchError, explain, refuse
 from osrbench.metrics.bootstrap import METRIC_VERSION, evaluate
 from osrbench.metrics.confusion import confusion
 from osrbench.records.names import name_for
+from osrbench.records.precision import shortened
 from osrbench.records.schema import Record
 from osrbench.records.store import load_whole, seal, write_record
 from osrbench.runner.boards import board_problems
@@ -128,6 +129,7 @@ def benchmark(
             chosen.append(ready.chosen)
     # In this order the table packs a fifth smaller.
     scores = pd.concat(tables).sort_values(["set", "id", "fold"], ignore_index=True)
+    scores["score"] = shortened(scores["score"].to_numpy(), thresholds)
     calibrated = ready.fixed_threshold() is None
     with _timed(timings, "metrics"):
         fixed = None if calibrated else thresholds

@@ -9,6 +9,7 @@ from osrbench.contracts.detector import Detector
 from osrbench.contracts.features import Features
 from osrbench.data.manifest import Manifest
 from osrbench.metrics.threshold import calibrate
+from osrbench.records.precision import cut
 from osrbench.runner.detection import judge
 from osrbench.runner.embedding import FoldFeatures
 from osrbench.runner.experiment import Experiment
@@ -17,6 +18,8 @@ from osrbench.storage.hashing import digest
 
 PLOTTED = 1500
 """The most points of each set that the projection keeps."""
+PLOTTED_BITS = 10
+"""Three digits, which place a point within a pixel."""
 PCA_ROWS = 5000
 
 
@@ -74,7 +77,7 @@ def projection(experiment: Experiment, features: FoldFeatures) -> pd.DataFrame:
     ]
     tables = []
     for sets, rows, samples in parts:
-        x, y = ((samples.embeddings - pca["centre"]) @ pca["axes"].T).astype(np.float32).T
+        x, y = cut((samples.embeddings - pca["centre"]) @ pca["axes"].T, PLOTTED_BITS).T
         tables.append(pd.DataFrame({"set": sets, "label": rows["label"], "x": x, "y": y}))
     table = pd.concat(tables, ignore_index=True)
     return table[table["set"] != "known"].groupby("set").head(PLOTTED)

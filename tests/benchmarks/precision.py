@@ -1,19 +1,17 @@
-"""How far bfloat16 moves the figures: python tests/benchmarks/precision.py frozen:backbone=NAME"""
+"""How far bfloat16 moves the figures: python -m tests.benchmarks.precision frozen:backbone=NAME"""
 
 import sys
 import tempfile
 
 import osrbench
+from tests.benchmarks.test_cold import TEN
 
-DETECTORS = (
-    "msp max-logit energy entropy gen openmax knn-distance mahalanobis relative-mahalanobis vim "
-    "knn-radius knn-fusion"
-)
+DETECTORS = [*TEN.split(), "knn-radius", "knn-fusion"]
 
 embedder = sys.argv[1] + ("," if ":" in sys.argv[1] else ":")
 with tempfile.TemporaryDirectory() as out:
     exact, quick = (
-        osrbench.run("pad-ufes-20", DETECTORS.split(), embedder=embedder + p, folds=5, out=out)
+        osrbench.run("pad-ufes-20", DETECTORS, embedder=embedder + p, folds=5, out=out)
         for p in ("precision=float32", "precision=bfloat16")
     )
 for key in ("top1", "near.auroc"):

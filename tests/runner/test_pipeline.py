@@ -54,6 +54,23 @@ def test_the_record_fits_its_schema_and_follows_from_its_scores(photos):
         assert private not in text
 
 
+class Saturated(Spy):
+    def score(self, samples):
+        return 1 + 1e-9 * super().score(samples).astype(float)
+
+
+class Thirds(Spy):
+    def score(self, samples):
+        return super().score(samples).astype(float) / 3
+
+
+def test_scores_are_stored_short_and_give_the_same_figures(photos):
+    plain, saturated, thirds = (quick_run(photos, kind()) for kind in (Spy, Saturated, Thirds))
+    assert plain.metrics == saturated.metrics == thirds.metrics
+    stored = osrbench.load_scores(thirds).score
+    assert (stored == stored.astype(np.float32)).mean() > 0.9
+
+
 def test_a_detector_sees_known_labels_alone_and_the_space_it_asks_for(photos):
     counts = quick_run(photos, Spy(space="logits")).task.counts[0]
     train, validation, scored = (Spy.seen[step] for step in ("fit", "tune", "score"))

@@ -6,15 +6,14 @@ import osrbench
 from osrbench_plugins.lazy import np
 
 
-def members(train: osrbench.Features) -> list[np.ndarray]:
+def members(labels: np.ndarray) -> list[np.ndarray]:
     """The rows of each class."""
-    return [np.flatnonzero(train.labels == label) for label in range(train.labels.max() + 1)]
+    return [np.flatnonzero(labels == label) for label in range(labels.max() + 1)]
 
 
 def within_classes(points: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The class means, and each row less its class's."""
-    classes = range(labels.max() + 1)
-    means = np.stack([points[labels == label].mean(0, dtype=np.float64) for label in classes])
+    means = np.stack([points[rows].mean(0, dtype=np.float64) for rows in members(labels)])
     return means, points - means[labels]
 
 
@@ -26,4 +25,4 @@ def at_most(train: osrbench.Features, rows: int, seed: int) -> osrbench.Features
 def correct_members(train: osrbench.Features) -> list[np.ndarray]:
     """The rows of each class that the logits get right, or all its rows if there is none."""
     right = train.logits.argmax(1) == train.labels
-    return [rows[right[rows]] if right[rows].any() else rows for rows in members(train)]
+    return [rows[right[rows]] if right[rows].any() else rows for rows in members(train.labels)]

@@ -32,7 +32,8 @@ class Doc(osrbench.Detector):
         from sklearn.preprocessing import StandardScaler
 
         self.scaler = StandardScaler()
-        inputs, classes = self.scaler.fit_transform(train.embeddings.astype(float)), members(train)
+        inputs = self.scaler.fit_transform(train.embeddings.astype(float))
+        classes = members(train.labels)
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             self.sigmoids = [
                 LogisticRegression(max_iter=300).fit(inputs, train.labels == label)

@@ -35,7 +35,7 @@ class Voting(osrbench.Detector):
             random = np.random.default_rng(self.context.seed)
             kept = [
                 np.sort(random.permutation(m)[: max(1, round(self.keep * len(m)))])
-                for m in members(train)
+                for m in members(train.labels)
             ]
             train = train.take(np.concatenate(kept))
         self.votes = osrbench.Votes(
