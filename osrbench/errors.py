@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 
 SHOWN = 100
 
@@ -39,6 +40,16 @@ def suggest(name: str, choices: Iterable[str]) -> str:
     if close := difflib.get_close_matches(name.lower(), by_lower, n=1):
         return f"Did you mean {by_lower[close[0]]!r}?"
     return f"Choose from: {some(by_lower.values(), 40)}." if by_lower else "There are none."
+
+
+def not_a(what: str, missing: Path) -> OsrbenchError:
+    """For a folder that lacks its main file. Often a folder inside it was meant."""
+    folder = missing.parent
+    if not folder.exists():
+        return OsrbenchError(f"There is no {what} {folder}.")
+    inside = sorted(file.parent for file in folder.glob(f"*/{missing.name}"))
+    hint = f" Choose one inside it: {some(inside)}." if inside else ""
+    return OsrbenchError(f"{folder} is not a {what}: it has no {missing.name}.{hint}")
 
 
 def printable(text: str) -> str:

@@ -109,8 +109,8 @@ def leaderboard(
     ] = False,
 ) -> None:
     """Verify and rank records, one board a task."""
-    from osrbench.standings.formats import terminal
     from osrbench.standings.publish import FORMATS
+    from osrbench.standings.terminal import terminal
 
     rankings = osrbench.leaderboard(paths, out, formats or FORMATS, check)
     if check:

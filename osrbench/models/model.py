@@ -11,7 +11,7 @@ from osrbench import registry
 from osrbench.contracts.detector import Detector
 from osrbench.contracts.embedder import Embedder
 from osrbench.contracts.features import HEAD
-from osrbench.errors import OsrbenchError, refuse, some
+from osrbench.errors import OsrbenchError, not_a, refuse, some
 from osrbench.files.listing import is_image, walk
 from osrbench.images.collection import Images, Unreadable, read_all
 from osrbench.models import layout
@@ -41,7 +41,7 @@ def _read_description(folder: Path) -> layout.Description:
     try:
         about = layout.Description.model_validate_json((folder / layout.DESCRIPTION).read_bytes())
     except OSError:
-        raise OsrbenchError(f"{folder} is not a model: it has no {layout.DESCRIPTION}.") from None
+        raise not_a("model", folder / layout.DESCRIPTION) from None
     except ValidationError as error:
         first = error.errors()[0]
         raise OsrbenchError(

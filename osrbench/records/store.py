@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import pandas as pd
 from pydantic import BaseModel, ValidationError
 
-from osrbench.errors import OsrbenchError
+from osrbench.errors import OsrbenchError, not_a
 from osrbench.records import parquet
 from osrbench.records.schema import Record
 from osrbench.storage import atomic, cache
@@ -47,7 +47,7 @@ def write_record(out: Path, record: Record, files: dict[str, bytes]) -> Record:
 
 def read_json(model: type[M], file: Path, what: str) -> M:
     if not file.is_file():
-        raise OsrbenchError(f"{file.parent} is not a {what}: it has no {file.name}.")
+        raise not_a(what, file)
     try:
         return model.model_validate_json(parquet.read_bytes(file, MOST_JSON_BYTES))
     except ValidationError as error:

@@ -1,14 +1,9 @@
-"""A ranking as Markdown, CSV and LaTeX, and for the terminal. Names stay text in each."""
+"""A ranking as Markdown, CSV and LaTeX. Names stay text in each."""
 
 import csv
 import io
 import re
-from collections.abc import Iterator
 
-from rich.console import Group, RenderableType
-from rich.text import Text
-
-from osrbench import console
 from osrbench.errors import printable
 from osrbench.reports import markdown as md
 from osrbench.standings import sheets, summary
@@ -25,8 +20,8 @@ LATEX = {sign: f"\\{sign}" for sign in "&%$#_{}"} | {
 }
 
 
-def _sheets(standings: Standings, brief: bool = False) -> list[sheets.Sheet]:
-    return [sheets.ranking(standings, brief), *sheets.spread(standings)]
+def _sheets(standings: Standings) -> list[sheets.Sheet]:
+    return [sheets.ranking(standings), *sheets.spread(standings)]
 
 
 def markdown(standings: Standings) -> str:
@@ -89,19 +84,3 @@ def comma_separated(standings: Standings) -> str:
     stream = io.StringIO()
     csv.writer(stream, lineterminator="\n").writerows(map(_cell, row) for row in table)
     return stream.getvalue()
-
-
-def _terminal_parts(standings: Standings) -> Iterator[RenderableType]:
-    yield Text(printable(standings.title), "bold")
-    yield from map(printable, summary.introduction(standings))
-    for sheet in _sheets(standings, brief=True):
-        table = console.table(*map(printable, sheet.headers), left=sheet.numeric.start)
-        table.collapse_padding = True
-        for row in sheet.rows:
-            table.add_row(*map(printable, row))
-        yield Group("", table, "", *map(printable, sheet.notes))
-    yield from ("", *map(printable, summary.snn_against_alternatives(standings)), "")
-
-
-def terminal(standings: Standings) -> Group:
-    return Group(*_terminal_parts(standings))

@@ -77,6 +77,8 @@ class Job:
 
 
 def _read(path: Path) -> dict[str, Any]:
+    if path.is_dir():
+        raise OsrbenchError(f"{path} is a folder. Name the plan's file, such as plan.toml.")
     if not path.is_file():
         raise OsrbenchError(f"There is no plan {path}.")
     if path.stat().st_size > MOST_BYTES:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import TINY, cli, install, make_outputs
+from tests.support import TINY, cli, install, make_outputs, quick_run
 
 NOISY = '''
 import osrbench
@@ -83,9 +83,17 @@ def test_data_check_reports_and_fails_on_an_unreadable_image(photos):
         ("list detecters", "Did you mean 'detectors'"),
         ("report .", "not a record"),
         ("predict . a.jpg", "not a model"),
+        ("report results/RECORD", "There is no record results/RECORD"),
+        ("run --detector msp --board absent", "There is no board absent"),
+        ("sweep .", "Name the plan's file"),
     ],
 )
 def test_a_mistake_gets_a_short_message(command, message):
     done = cli(*command.split(), status=1)
     assert message in done.stderr
     assert not done.stdout
+
+
+def test_a_folder_of_records_names_them(photos):
+    record = quick_run(photos)
+    assert f"inside it: results/{record.name}." in cli("report", "results", status=1).stderr
