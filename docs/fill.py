@@ -9,7 +9,8 @@ from docs.reproduction import tables as reproduction
 
 ROOT = Path(__file__).parents[1]
 PAGES = {
-    "README.md": headline.TABLES,
+    "README.md": [headline.headline],
+    "leaderboards/README.md": [headline.seeds],
     "docs/method/README.md": method.TABLES,
     "docs/reproduction/README.md": reproduction.TABLES,
 }
