@@ -24,7 +24,7 @@ boards: $(VENV)/installed
 
 tables: $(VENV)/installed
 	$(BIN)/osrbench leaderboard $(TABLES)
-	$(BIN)/python -m docs.fill
+	$(BIN)/python -m studies.fill
 
 site: $(VENV)/installed
 	$(BIN)/osrbench leaderboard leaderboards --out site

@@ -1,5 +1,53 @@
-"""Open-set recognition benchmarks. `__init__.pyi` lists the public API; each name loads on use."""
+"""Open-set recognition benchmarks. This is the public API, and each name loads on first use."""
 
-import lazy_loader
-
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+lazy from osrbench.authoring.conformance import check_plugin as check_plugin
+lazy from osrbench.authoring.describe import describe_plugin as describe_plugin
+lazy from osrbench.authoring.scaffold import new_plugin as new_plugin
+lazy from osrbench.console import progress as progress
+lazy from osrbench.console import say as say
+lazy from osrbench.contracts.dataset import Dataset as Dataset
+lazy from osrbench.contracts.dataset import Sample as Sample
+lazy from osrbench.contracts.detector import Detector as Detector
+lazy from osrbench.contracts.embedder import Embedder as Embedder
+lazy from osrbench.contracts.embedder import Family as Family
+lazy from osrbench.contracts.features import Features as Features
+lazy from osrbench.contracts.plugin import Context as Context
+lazy from osrbench.contracts.plugin import Count as Count
+lazy from osrbench.contracts.plugin import Fraction as Fraction
+lazy from osrbench.contracts.plugin import NonNegative as NonNegative
+lazy from osrbench.contracts.plugin import Positive as Positive
+lazy from osrbench.contracts.registry import plugins as plugins
+lazy from osrbench.datasets.check import check_data as check_data
+lazy from osrbench.datasets.check import fetch_data as fetch_data
+lazy from osrbench.datasets.images import Images as Images
+lazy from osrbench.datasets.listing import Files as Files
+lazy from osrbench.datasets.source import Download as Download
+lazy from osrbench.datasets.tables import Row as Row
+lazy from osrbench.datasets.tables import read_table as read_table
+lazy from osrbench.deployment.export import export as export
+lazy from osrbench.deployment.model import Model as Model
+lazy from osrbench.deployment.model import Prediction as Prediction
+lazy from osrbench.deployment.model import predict as predict
+lazy from osrbench.errors import OsrbenchError as OsrbenchError
+lazy from osrbench.errors import suggest as suggest
+lazy from osrbench.leaderboards.publish import leaderboard as leaderboard
+lazy from osrbench.leaderboards.publish import refresh_tables as refresh_tables
+lazy from osrbench.leaderboards.verify import verify as verify
+lazy from osrbench.metrics.bootstrap import evaluate as evaluate
+lazy from osrbench.metrics.threshold import calibrate as calibrate
+lazy from osrbench.neighbours.search import Neighbours as Neighbours
+lazy from osrbench.neighbours.votes import Votes as Votes
+lazy from osrbench.records.compare import compare as compare
+lazy from osrbench.records.schema import Record as Record
+lazy from osrbench.records.store import load_record as load_record
+lazy from osrbench.records.store import load_scores as load_scores
+lazy from osrbench.reports.page import report as report
+lazy from osrbench.runner.boards import new_board as new_board
+lazy from osrbench.runner.pipeline import DetectorsFailed as DetectorsFailed
+lazy from osrbench.runner.pipeline import run as run
+lazy from osrbench.runner.sweeps.sweeping import sweep as sweep
+lazy from osrbench.storage.cache import cache_usage as cache_usage
+lazy from osrbench.storage.cache import clear_cache as clear_cache
+lazy from osrbench.training.embedder import NetworkEmbedder as NetworkEmbedder
+lazy from osrbench.training.objective import Objective as Objective
+lazy from osrbench.training.trainer import Trainer as Trainer

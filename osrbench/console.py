@@ -1,17 +1,13 @@
 """Terminal pieces. Messages and progress go to standard error: standard output is for results."""
 
 from collections.abc import Collection, Iterator
-from typing import TYPE_CHECKING, TypeVar
 
 from rich.console import Console
+lazy from rich import box
+lazy from rich import progress as columns
+lazy from rich.table import Table
 
 from osrbench.errors import printable
-
-if TYPE_CHECKING:
-    from rich.progress import Progress, ProgressColumn
-    from rich.table import Table
-
-T = TypeVar("T")
 
 stderr = Console(stderr=True, markup=False, emoji=False, highlight=False)
 
@@ -21,21 +17,16 @@ def say(message: str) -> None:
     stderr.print(printable(message), soft_wrap=True)
 
 
-def table(*headers: str, left: int = 1) -> "Table":
+def table(*headers: str, left: int = 1) -> Table:
     """A plain table. Columns after the first `left` hold numbers."""
-    from rich import box
-    from rich.table import Table
-
     rows = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
     for number, header in enumerate(headers):
         rows.add_column(header, justify="left" if number < left else "right", overflow="fold")
     return rows
 
 
-def bar(*amounts: "ProgressColumn") -> "Progress":
+def bar(*amounts: columns.ProgressColumn) -> columns.Progress:
     """A progress display with the given columns between the bar and the clock."""
-    from rich import progress as columns
-
     return columns.Progress(
         columns.TextColumn("{task.description}", markup=False),
         columns.BarColumn(),
@@ -47,14 +38,12 @@ def bar(*amounts: "ProgressColumn") -> "Progress":
     )
 
 
-def progress(items: Collection[T], description: str) -> Iterator[T]:
+def progress[T](items: Collection[T], description: str) -> Iterator[T]:
     """Iterate under a progress bar. A single step needs none."""
-    from rich.progress import TaskProgressColumn
-
     if len(items) <= 1:
         yield from items
         return
-    with bar(TaskProgressColumn()) as display:
+    with bar(columns.TaskProgressColumn()) as display:
         task = display.add_task(description, total=len(items))
         for item in items:
             yield item

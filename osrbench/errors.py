@@ -27,7 +27,7 @@ def refuse(problems: Sequence[str]) -> None:
         raise OsrbenchError(*problems)
 
 
-def some(names: Iterable[object], limit: int = 5) -> str:
+def a_few(names: Iterable[object], limit: int = 5) -> str:
     """The first few names, and how many are left out."""
     listed = [str(name) for name in names]
     rest = f" and {len(listed) - limit:,} more" if len(listed) > limit else ""
@@ -39,7 +39,7 @@ def suggest(name: str, choices: Iterable[str]) -> str:
     by_lower = {choice.lower(): choice for choice in sorted(choices)}
     if close := difflib.get_close_matches(name.lower(), by_lower, n=1):
         return f"Did you mean {by_lower[close[0]]!r}?"
-    return f"Choose from: {some(by_lower.values(), 40)}." if by_lower else "There are none."
+    return f"Choose from: {a_few(by_lower.values(), 40)}." if by_lower else "There are none."
 
 
 def not_a(what: str, missing: Path) -> OsrbenchError:
@@ -48,7 +48,7 @@ def not_a(what: str, missing: Path) -> OsrbenchError:
     if not folder.exists():
         return OsrbenchError(f"There is no {what} {folder}.")
     inside = sorted(file.parent for file in folder.glob(f"*/{missing.name}"))
-    hint = f" Choose one inside it: {some(inside)}." if inside else ""
+    hint = f" Choose one inside it: {a_few(inside)}." if inside else ""
     return OsrbenchError(f"{folder} is not a {what}: it has no {missing.name}.{hint}")
 
 

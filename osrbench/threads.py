@@ -4,12 +4,8 @@ import functools
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
 
 from threadpoolctl import ThreadpoolController
-
-T = TypeVar("T")
-U = TypeVar("U")
 
 MOST_THREADS = 16
 
@@ -24,7 +20,7 @@ def slices(count: int, step: int) -> list[slice]:
     return [slice(start, min(start + step, count)) for start in range(0, count, step)]
 
 
-def in_threads(function: Callable[[T], U], items: Sequence[T], threads: int = 0) -> list[U]:
+def in_threads[T, U](function: Callable[[T], U], items: Sequence[T], threads: int = 0) -> list[U]:
     pool = ThreadPoolExecutor(min(threads or os.cpu_count() or 1, MOST_THREADS))
     try:
         return list(pool.map(function, items))
@@ -32,7 +28,7 @@ def in_threads(function: Callable[[T], U], items: Sequence[T], threads: int = 0)
         pool.shutdown(cancel_futures=True)
 
 
-def in_place_of_blas_threads(function: Callable[[T], U], items: Sequence[T]) -> list[U]:
+def in_place_of_blas_threads[T, U](function: Callable[[T], U], items: Sequence[T]) -> list[U]:
     """For array work, of which BLAS would spread the matrix products alone."""
     if len(items) < 2:
         return [function(item) for item in items]

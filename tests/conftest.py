@@ -3,7 +3,7 @@ import os
 import pytest
 from hypothesis import settings
 
-from osrbench import registry
+from osrbench.contracts import registry
 from tests import support
 
 settings.register_profile("quick", max_examples=40, derandomize=True, deadline=None, database=None)

@@ -1,11 +1,13 @@
 """Small inputs and helpers that many tests share."""
 
 import importlib
+import io
 import itertools
 import shutil
 import subprocess
 import sys
 import textwrap
+from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +15,8 @@ import pandas as pd
 from PIL import Image
 
 import osrbench
-from osrbench import registry
+from osrbench.cli.app import main
+from osrbench.contracts import registry
 from osrbench.metrics.confusion import confusion
 from osrbench.records import store
 from osrbench.records.names import name_of
@@ -26,6 +29,20 @@ TINY = "snn-embeddingnet:image_size=16,epochs=2,batch_size=32"
 
 
 def cli(*arguments, status=0):
+    """Run a command in this process."""
+    out, err, code = io.TextIOWrapper(io.BytesIO(), "utf-8"), io.StringIO(), 0
+    with redirect_stdout(out), redirect_stderr(err):
+        try:
+            main([*map(str, arguments)])
+        except SystemExit as ended:
+            code = ended.code or 0
+    out.seek(0)
+    assert code == status, err.getvalue()
+    return subprocess.CompletedProcess(arguments, code, out.read(), err.getvalue())
+
+
+def cli_process(*arguments, status=0):
+    """Run a command in a process of its own, for tests that are about the process."""
     done = subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, text=True)
     assert done.returncode == status, done.stderr
     assert "Traceback" not in done.stderr
@@ -148,4 +165,4 @@ def forge(record, edit_fields=None, edit_scores=None, figures=True):
         edit_fields(fields)
     fields["name"] = name_of(osrbench.Record(**fields))
     shutil.rmtree(record.folder)
-    return store.write_record(record.folder.parent, *store.seal(fields, scores, projection))
+    return store.write_record(record.folder.parent, *store.build_record(fields, scores, projection))

@@ -12,7 +12,7 @@ import timm
 import torch
 
 import osrbench
-from docs import fill
+from studies import fill
 from tests.support import ROOT, cli, photo_table
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").rglob("*.md"))]

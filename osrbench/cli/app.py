@@ -3,6 +3,8 @@
 import errno
 import os
 import sys
+from typing import Annotated
+lazy from importlib.metadata import version
 
 import typer
 
@@ -31,10 +33,25 @@ app.add_typer(plugins.app, name="plugin")
 app.add_typer(data.cache_app, name="cache")
 
 
-def main() -> None:
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"osrbench {version('osrbench')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _program(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    pass
+
+
+def main(arguments: list[str] | None = None) -> None:
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
-        app(prog_name="osrbench")
+        app(arguments, prog_name="osrbench")
     except (OsrbenchError, OSError) as error:
         if os.environ.get("OSRBENCH_DEBUG"):
             raise

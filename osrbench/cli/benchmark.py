@@ -8,6 +8,7 @@ import typer
 import osrbench
 from osrbench.cli import options
 from osrbench.cli.output import quiet_plugins, show, show_json
+lazy from osrbench.reports.terminal import summary
 
 
 def run(
@@ -42,8 +43,6 @@ def run(
     json: options.Json = False,
 ) -> None:
     """Train an embedder, score detectors on it, and write a record for each."""
-    from osrbench.reports.terminal import summary
-
     failure = None
     try:
         with quiet_plugins():

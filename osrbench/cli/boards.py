@@ -10,7 +10,10 @@ import osrbench
 from osrbench.cli import options
 from osrbench.cli.output import quiet_plugins, show, show_json
 from osrbench.console import table
-from osrbench.errors import printable, refuse, some
+from osrbench.errors import a_few, printable, refuse
+lazy from osrbench.leaderboards.publish import FORMATS
+lazy from osrbench.leaderboards.terminal import terminal
+lazy from osrbench.reports import wording
 
 app = typer.Typer(help="Start a board.", no_args_is_help=True)
 
@@ -55,7 +58,7 @@ def sweep(
     rows = table("Job", "To run" if dry_run else "Not run", "Finished before", "Made", left=2)
     for each in outcomes:
         rows.add_row(
-            each.title, some(each.pending, 40), *map(str, map(len, (each.skipped, each.made)))
+            each.title, a_few(each.pending, 40), *map(str, map(len, (each.skipped, each.made)))
         )
     show(rows)
     if not dry_run:
@@ -74,8 +77,6 @@ def verify(paths: Paths) -> None:
 
 def compare(first: Record, second: Record, json: options.Json = False) -> None:
     """Show the first record's metrics less the second's, with paired intervals."""
-    from osrbench.reports import wording
-
     found = osrbench.compare(first, second)
     if json:
         return show_json(
@@ -109,9 +110,6 @@ def leaderboard(
     ] = False,
 ) -> None:
     """Verify and rank records, one board a task."""
-    from osrbench.standings.publish import FORMATS
-    from osrbench.standings.terminal import terminal
-
     rankings = osrbench.leaderboard(paths, out, formats or FORMATS, check)
     if check:
         return show(f"The files in {out} are up to date.")

@@ -7,7 +7,9 @@ import typer
 import osrbench
 from osrbench.cli import options
 from osrbench.cli.output import show
-from osrbench.errors import refuse, some
+from osrbench.errors import a_few, refuse
+lazy from osrbench.reports.wording import COPIES
+lazy from osrbench.storage import cache
 
 app = typer.Typer(help="Download or check a dataset.", no_args_is_help=True)
 cache_app = typer.Typer(help="Show or clear the cache.", no_args_is_help=True)
@@ -24,28 +26,24 @@ def fetch(dataset: Dataset, data_dir: options.DataDir = None) -> None:
 @app.command()
 def check(dataset: Dataset, data_dir: options.DataDir = None) -> None:
     """Count a copy's images, and find missing, unreadable and repeated ones."""
-    from osrbench.reports.wording import COPIES
-
     found = osrbench.check_data(dataset, data_dir)
     show(f"{found.name} ({COPIES[found.copy]})")
     show(f"{sum(found.counts.values()):,} samples in {found.groups:,} groups")
-    show(f"Classes: {some((f'{name} {count:,}' for name, count in found.counts.items()), 50)}")
-    show(f"Missing: {len(found.missing):,} {some(found.missing)}")
+    show(f"Classes: {a_few((f'{name} {count:,}' for name, count in found.counts.items()), 50)}")
+    show(f"Missing: {len(found.missing):,} {a_few(found.missing)}")
     show(f"Unreadable: {len(found.unreadable):,}")
     show(
         f"Duplicates: {len(found.duplicates):,} sets, "
         f"{len(found.conflicts):,} with conflicting labels"
     )
     for same in sorted(found.duplicates, key=lambda same: len(set(same.values())) == 1)[:50]:
-        show(f"  {some(f'{name} ({label})' for name, label in same.items())}")
+        show(f"  {a_few(f'{name} ({label})' for name, label in same.items())}")
     refuse([*found.problems, *found.unreadable])
 
 
 @cache_app.command("show")
 def show_cache() -> None:
     """Show where the cache is, and what it holds."""
-    from osrbench.storage import cache
-
     usage = osrbench.cache_usage()
     show(f"{cache.root()}: {sum(usage.values()) / 1e9:.2f} of {cache.limit() / 1e9:g} GB")
     for kind, size in sorted(usage.items(), key=lambda item: -item[1]):

@@ -3,19 +3,16 @@
 import json
 import sys
 from contextlib import AbstractContextManager, redirect_stdout
-from typing import TYPE_CHECKING
 
 from rich.console import Console
+lazy from rich.console import RenderableType
 
 from osrbench.errors import printable
-
-if TYPE_CHECKING:
-    from rich.console import RenderableType
 
 PIPED_WIDTH = 200
 
 
-def show(result: "RenderableType") -> None:
+def show(result: RenderableType) -> None:
     """Print for people. Names from data and plugins are never read as markup."""
     width = None if sys.stdout.isatty() else PIPED_WIDTH
     console = Console(width=width, markup=False, emoji=False, highlight=False)

@@ -6,11 +6,12 @@ from typing import Annotated
 import typer
 
 import osrbench
-from osrbench import registry
 from osrbench.cli import options
 from osrbench.cli.output import quiet_plugins, show, show_json
 from osrbench.console import table
+from osrbench.contracts import registry
 from osrbench.errors import suggest
+lazy from osrbench.authoring.conformance import examine
 
 app = typer.Typer(help="Start or check a plugin.", no_args_is_help=True)
 
@@ -69,8 +70,6 @@ def new(
 @app.command()
 def check(name: Annotated[str, typer.Argument(help="NAME or NAME:key=value,...")]) -> None:
     """Run the conformance suite on an installed plugin."""
-    from osrbench.kit.conformance import examine
-
     with quiet_plugins():
         findings = examine(name)
     for each in findings:

@@ -1,21 +1,21 @@
 """The dataset contract."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
+
+lazy import numpy as np
 
 from osrbench.contracts.plugin import Plugin
 
 if TYPE_CHECKING:
-    from pathlib import Path
+    from osrbench.datasets.listing import Files
+    from osrbench.datasets.source import Download
 
-    import numpy as np
-
-    from osrbench.files.listing import Files
-    from osrbench.files.source import Download
+# A dataclass evaluates its annotations, and an alias keeps that from importing numpy.
+type Image = Path | np.ndarray
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,7 +24,7 @@ class Sample:
 
     id: str
     label: str
-    image: Path | np.ndarray | None
+    image: Image | None
     """A file, uint8 pixels, or None if the copy lacks it."""
     group: str | None = None
     """Such as the patient. No group is split; a sample without one stands alone."""

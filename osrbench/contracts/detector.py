@@ -1,17 +1,12 @@
 """The detector contract."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+
+lazy import numpy as np
 
 from osrbench.contracts.plugin import Plugin
-
-if TYPE_CHECKING:
-    import numpy as np
-
-    from osrbench.contracts.features import Features
+lazy from osrbench.contracts.features import Features
 
 
 class Detector(Plugin, ABC):

@@ -1,20 +1,17 @@
 """The embedder contract."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from annotated_types import Interval
 
 from osrbench.contracts.plugin import Plugin
+lazy from osrbench.contracts.features import Features
 
 if TYPE_CHECKING:
-    from pathlib import Path
-
-    from osrbench.contracts.features import Features
-    from osrbench.images.collection import Images
+    from osrbench.datasets.images import Images
 
 Family = Literal["siamese", "softmax", "frozen"]
 

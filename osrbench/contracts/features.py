@@ -100,12 +100,12 @@ class Features:
         """N group numbers, such as patients. Only while fitting or tuning."""
         return only_when_fitting(self._groups, "groups")
 
-    def replace(self, **changes: ArrayLike | None) -> "Features":
+    def replace(self, **changes: ArrayLike | None) -> Features:
         """A copy with some arrays replaced, added, or removed by None."""
         fields = {**self.arrays, "labels": self._labels, "groups": self._groups, **changes}
         return Features(**fields)  # type: ignore[arg-type]
 
-    def take(self, rows: slice | np.ndarray | list[int]) -> "Features":
+    def take(self, rows: slice | np.ndarray | list[int]) -> Features:
         """Some of the samples."""
         fields = {**self.arrays, "labels": self._labels, "groups": self._groups}
         return self.replace(

@@ -1,20 +1,19 @@
 """What all plugins share: typed options, a summary, and the run they work in."""
 
-from __future__ import annotations
-
 import inspect
 import time
 import typing
+from annotationlib import Format, get_annotations
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Self
 
 from annotated_types import Ge, Gt, Interval
+lazy import pydantic
 
 from osrbench.errors import OsrbenchError, suggest
-
-if TYPE_CHECKING:
-    from pathlib import Path
+lazy from osrbench.storage import cache
 
 Count = Annotated[int, Ge(1)]
 Positive = Annotated[float, Gt(0)]
@@ -34,15 +33,11 @@ class Context:
 
     def save_checkpoint(self, state: bytes) -> None:
         """Keep the state of an unfinished fit, in case this run is interrupted."""
-        from osrbench.storage import cache
-
         if self._checkpoint:
             cache.write(self._checkpoint, state)
 
     def load_checkpoint(self) -> bytes | None:
         """What an interrupted run of this same fit last saved."""
-        from osrbench.storage import cache
-
         return cache.read(self._checkpoint) if self._checkpoint else None
 
 
@@ -90,7 +85,7 @@ class Plugin:
         declared = {
             name: (hint, base)
             for base in reversed(cls.__mro__)
-            for name, hint in inspect.get_annotations(base).items()
+            for name, hint in get_annotations(base, format=Format.FORWARDREF).items()
             if name[0] != "_" and name not in cls._reserved and hasattr(cls, name)
         }
         # Only these hints are resolved: others may name types that exist for checkers alone.
@@ -109,13 +104,12 @@ class Plugin:
 
 
 def _resolve(hint: Any, owner: type) -> Any:
+    """A hint may be quoted, as all are under postponed evaluation."""
     holder = type("Holder", (), {"__annotations__": {"x": hint}, "__module__": owner.__module__})
     return typing.get_type_hints(holder, include_extras=True)["x"]
 
 
 def _validate(name: str, value: Any, hint: Any) -> Any:
-    import pydantic
-
     config = pydantic.ConfigDict(allow_inf_nan=False)
     if str(value).lower() == "none" and type(None) in typing.get_args(hint):
         return None

@@ -39,7 +39,7 @@ class Fold:
     unknown: dict[str, Scored]
 
     @classmethod
-    def of(cls, table: pd.DataFrame, classes: Sequence[str]) -> "Fold":
+    def of(cls, table: pd.DataFrame, classes: Sequence[str]) -> Fold:
         """From one fold's rows of a scores table, with a `column` for each row's group."""
 
         def scored(rows: pd.DataFrame) -> Scored:

@@ -12,6 +12,8 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+lazy import faiss
+lazy import torch
 
 from osrbench.threads import slices
 
@@ -40,14 +42,13 @@ def lifted_queries(queries: np.ndarray) -> np.ndarray:
 
 
 @functools.cache
-def faiss() -> Any:
+def _faiss() -> Any:
     if sys.platform == "darwin":  # its OpenMP runtime and torch's crash in one process
         return None
     try:
-        import faiss
-    except (ImportError, RuntimeError):  # faiss-gpu raises the second without its CUDA wheels
+        return faiss
+    except ImportError, RuntimeError:  # faiss-gpu raises the second without its CUDA wheels
         return None
-    return faiss
 
 
 def bundle_size(points: int, count: int) -> int:
@@ -77,7 +78,7 @@ def with_numpy(
 
 
 def with_faiss(queries: np.ndarray, points: np.ndarray, count: int, gpu: int | None) -> Proposal:
-    library = faiss()
+    library = _faiss()
     search = library.knn
     if gpu is not None:
         search = functools.partial(library.knn_gpu, library.StandardGpuResources(), device=gpu)
@@ -86,8 +87,6 @@ def with_faiss(queries: np.ndarray, points: np.ndarray, count: int, gpu: int | N
 
 
 def with_torch(queries: np.ndarray, points: np.ndarray, count: int, device: str) -> Proposal:
-    import torch
-
     held, asked = (torch.from_numpy(array).to(device) for array in (points, queries))
     batches = asked.split(max(32 * BLOCK // len(points), 1))
     found = [(batch @ held.T).topk(count, largest=False) for batch in batches]
@@ -98,9 +97,9 @@ def with_torch(queries: np.ndarray, points: np.ndarray, count: int, device: str)
 def library_search(device: str, multiplications: int, bundle: int, count: int) -> Search | None:
     """The search of a library that beats numpy at this job, and repays its import."""
     if device != "cpu" and multiplications >= ACCELERATE_FROM:
-        if faiss() and faiss().get_num_gpus() and count <= FAISS_GPU_MAX_K:
+        if _faiss() and _faiss().get_num_gpus() and count <= FAISS_GPU_MAX_K:
             return functools.partial(with_faiss, gpu=int(device.partition(":")[2] or 0))
         return functools.partial(with_torch, device=device)
-    if multiplications >= FAISS_FROM and bundle <= FAISS_UP_TO_BUNDLE and faiss():
+    if multiplications >= FAISS_FROM and bundle <= FAISS_UP_TO_BUNDLE and _faiss():
         return functools.partial(with_faiss, gpu=None)
     return None

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from osrbench.data.manifest import Manifest
-from osrbench.errors import OsrbenchError, some, suggest
-from osrbench.files.tables import Row, column_name
+from osrbench.datasets.manifest import Manifest
+from osrbench.datasets.tables import Row, column_name
+from osrbench.errors import OsrbenchError, a_few, suggest
 
 GROUP_LIKE = re.compile(
     r"(patient|pat|pt|subject|subj|participant|person|individual|lesion|case|study|visit|animal"
@@ -43,7 +43,7 @@ def _names(manifest: Manifest, group_by: str | None) -> list[str]:
     blank = [sample for sample, name in zip(manifest.samples, names, strict=True) if not name]
     if manifest.own and blank:
         places = [s.attributes.where if isinstance(s.attributes, Row) else s.id for s in blank]
-        raise OsrbenchError(f"No group is given for {some(places, 3)}. Give every sample one.")
+        raise OsrbenchError(f"No group is given for {a_few(places, 3)}. Give every sample one.")
     return [" ".join(name.casefold().split()) for name in names]
 
 

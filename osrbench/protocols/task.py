@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from osrbench.errors import OsrbenchError, refuse, some, suggest
+from osrbench.errors import OsrbenchError, a_few, refuse, suggest
 from osrbench.protocols import splits
 from osrbench.storage.hashing import digest
 
@@ -76,9 +76,9 @@ def _class_problems(
         if name not in labels:
             yield f"There is no class {name!r}. {suggest(name, labels)}"
     if both := set(unknown) & set(exclude):
-        yield f"{some(sorted(both))} cannot be both unknown and excluded."
+        yield f"{a_few(sorted(both))} cannot be both unknown and excluded."
     if len(known := labels - {*unknown, *exclude}) < 2:
-        yield f"Two known classes are needed, and there is only {some(known) or 'none'}."
+        yield f"Two known classes are needed, and there is only {a_few(known) or 'none'}."
 
 
 def _small_classes(known: pd.DataFrame) -> Iterator[str]:
@@ -96,7 +96,7 @@ def _crossings(known: pd.DataFrame) -> Iterator[str]:
         pairs = crossing.drop_duplicates(["group", "split"]).groupby("group")["id"]
         yield (
             f"The given split leaks: {pairs.ngroups:,} groups or identical samples are in more "
-            f"than one part ({some(pairs.agg(' and '.join), 3)}). Keep each in one part."
+            f"than one part ({a_few(pairs.agg(' and '.join), 3)}). Keep each in one part."
         )
 
 
@@ -109,7 +109,7 @@ def _fold_problems(task: Task, fold: int) -> Iterator[str]:
         yield f"There is no test sample of a known class{where}. Mark some rows as test."
     if task.unknown and not counts["near"]:
         yield (
-            f"The unknown set 'near' is empty{where}: no test sample of {some(task.unknown)} is "
+            f"The unknown set 'near' is empty{where}: no test sample of {a_few(task.unknown)} is "
             "outside the training and validation groups. Hold out another class."
         )
 

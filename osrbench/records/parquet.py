@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from osrbench.errors import OsrbenchError, some
+from osrbench.errors import OsrbenchError, a_few
 
 MOST_ROWS = 20_000_000
 MOST_BYTES = 2_000_000_000
@@ -46,7 +46,7 @@ def read_bytes(path: Path, most: int = MOST_BYTES) -> bytes:
 def _unpacked(data: bytes, columns: Mapping[str, type]) -> pa.Table:
     found = pq.read_schema(pa.BufferReader(data))
     if sorted(found.names) != sorted(columns):
-        raise ValueError(f"its columns must be {some(columns, 20)}")
+        raise ValueError(f"its columns must be {a_few(columns, 20)}")
     schema = pa.schema([(name, TYPES[columns[name]]) for name in found.names])
     for ours, theirs in zip(schema, found, strict=True):
         if theirs.type != ours.type and (theirs.type, ours.type) not in WIDENED:

@@ -2,7 +2,7 @@
 
 import hashlib
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import pandas as pd
 from pydantic import BaseModel, ValidationError
@@ -12,8 +12,6 @@ from osrbench.records import parquet
 from osrbench.records.schema import Record
 from osrbench.storage import atomic, cache
 from osrbench.storage.hashing import digest
-
-M = TypeVar("M", bound=BaseModel)
 
 TABLES = ("scores", "projection")
 FILES = ("record.json", *(f"{name}.parquet" for name in TABLES))
@@ -25,7 +23,7 @@ SCORES: dict[str, type] = {
 PROJECTION: dict[str, type] = {"set": str, "label": str, "x": float, "y": float}
 
 
-def seal(
+def build_record(
     fields: dict[str, Any], scores: pd.DataFrame, projection: pd.DataFrame
 ) -> tuple[Record, dict[str, bytes]]:
     """The record, and the encoded tables that it holds the hashes of."""
@@ -45,7 +43,7 @@ def write_record(out: Path, record: Record, files: dict[str, bytes]) -> Record:
     return record
 
 
-def read_json(model: type[M], file: Path, what: str) -> M:
+def read_json[M: BaseModel](model: type[M], file: Path, what: str) -> M:
     if not file.is_file():
         raise not_a(what, file)
     try:
@@ -72,7 +70,7 @@ def _checked(record: Record, name: str) -> tuple[bytes, Path]:
     return data, path
 
 
-def load_whole(path: Path) -> Record:
+def load_intact(path: Path) -> Record:
     """A record whose tables have been checked against their hashes."""
     record = load_record(path)
     for name in TABLES:

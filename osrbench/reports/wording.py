@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from osrbench.errors import some
+from osrbench.errors import a_few
 from osrbench.records.schema import Metric, PluginInfo, Record
 
 KNOWN = {
@@ -70,7 +70,7 @@ def title(record: Record) -> str:
 def set_titles(record: Record) -> dict[str, str]:
     """A heading for each unknown set, by its name in the scores table."""
     unknown = record.protocol.options.unknown
-    near = {"near": f"near: {some(unknown)}"} if unknown else {}
+    near = {"near": f"near: {a_few(unknown)}"} if unknown else {}
     return near | {far.name: f"far: {far.name}" for far in record.far}
 
 

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Unpack
 
-from osrbench.boards.board import REJECT_RATE, SETTINGS, TASK, Board, write_board
-from osrbench.data.manifest import DatasetSpec
-from osrbench.errors import OsrbenchError, some
+from osrbench.datasets.manifest import DatasetSpec
+from osrbench.errors import OsrbenchError, a_few
+from osrbench.leaderboards.board import REJECT_RATE, SETTINGS, TASK, Board, write_board
 from osrbench.records.schema import DatasetInfo, FarInfo, ProtocolInfo
 from osrbench.runner.experiment import Experiment, prepare
 from osrbench.runner.request import Options, Request
@@ -21,7 +21,7 @@ def board_problems(experiment: Experiment, board: Board) -> Iterator[str]:
     protocol, task = ProtocolInfo(**experiment.description["protocol"]), experiment.task
     yield from board.differences(protocol, task.hash, _far_hashes(experiment))
     if absent := sorted(set(board.task.table["id"]) - set(experiment.manifest.table["id"])):
-        yield f"{experiment.manifest.name} lacks {len(absent):,} of its samples: {some(absent, 3)}."
+        yield f"{experiment.manifest.name} lacks {len(absent):,} of its samples: {a_few(absent, 3)}."
 
 
 def new_board(

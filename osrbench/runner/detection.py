@@ -11,7 +11,7 @@ from osrbench.errors import OsrbenchError
 
 
 @dataclass(frozen=True)
-class Verdicts:
+class Answers:
     scores: np.ndarray
     ranking: np.ndarray
     """N x 3 class numbers, likeliest first. With two classes, N x 2."""
@@ -30,7 +30,7 @@ def fitted(detector: Detector, context: Context, train: Features, validation: Fe
     return detector
 
 
-def judge(detector: Detector, samples: Features) -> Verdicts:
+def ask(detector: Detector, samples: Features) -> Answers:
     hidden = presented(detector, samples).replace(labels=None, groups=None)
     scores = np.asarray(detector.score(hidden), dtype=np.float64)
     if scores.shape != (len(samples),):
@@ -44,4 +44,4 @@ def judge(detector: Detector, samples: Features) -> Verdicts:
         )
     if np.isnan(classes).any():
         raise OsrbenchError("classify gave NaN.")
-    return Verdicts(scores, np.lexsort((-samples.logits, -classes))[:, :3])
+    return Answers(scores, np.lexsort((-samples.logits, -classes))[:, :3])

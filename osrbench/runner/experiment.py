@@ -9,19 +9,19 @@ from typing import Any
 
 import pandas as pd
 
-from osrbench import registry
+from osrbench.contracts import registry
 from osrbench.contracts.embedder import Embedder
 from osrbench.contracts.features import HEAD
 from osrbench.contracts.plugin import Context
-from osrbench.data.manifest import Manifest, load_manifest, resolve
-from osrbench.data.precomputed import SPACES, Precomputed
-from osrbench.errors import OsrbenchError, refuse, some
+from osrbench.datasets.arrays import SPACES, Arrays
+from osrbench.datasets.manifest import Manifest, load_manifest, resolve
+from osrbench.errors import OsrbenchError, a_few, refuse
 from osrbench.metrics.threshold import too_few
+from osrbench.protocols.far import FarSet
 from osrbench.protocols.groups import find_groups
 from osrbench.protocols.task import Task, make_task
-from osrbench.runner.far import FarSet
+from osrbench.records.provenance import describe
 from osrbench.runner.machine import choose_context, libraries
-from osrbench.runner.provenance import describe
 from osrbench.runner.request import DEFAULT_EMBEDDER, Request, listed
 
 
@@ -41,7 +41,7 @@ class Experiment:
     def offers(self) -> set[str]:
         """The arrays that detectors will find."""
         dataset = self.manifest.dataset
-        if isinstance(dataset, Precomputed) and dataset.trained_classes:
+        if isinstance(dataset, Arrays) and dataset.trained_classes:
             return set(dataset.outputs.arrays)
         return {*SPACES, *HEAD, *(self.embedder.spaces if self.embedder else ())}
 
@@ -113,13 +113,13 @@ def _unknown_classes(request: Request, manifest: Manifest) -> list[str]:
         if not (manifest.dataset.unknown or listed(request.far)):
             raise OsrbenchError(
                 f"Say which classes of {manifest.name} to hold out with --unknown CLASS, or keep "
-                f"all with --unknown none. It has {some(sorted(set(manifest.table['label'])), 12)}."
+                f"all with --unknown none. It has {a_few(sorted(set(manifest.table['label'])), 12)}."
             )
         return [name for name in manifest.dataset.unknown if name not in listed(request.exclude)]
     return [] if asked == ["none"] else asked
 
 
-def _output_problems(dataset: Precomputed, task: Task, far: Sequence[FarSet]) -> Iterator[str]:
+def _output_problems(dataset: Arrays, task: Task, far: Sequence[FarSet]) -> Iterator[str]:
     if "logits" in dataset.outputs.arrays and "validation" not in set(task.table["split"]):
         yield (
             f"{dataset.path.name} has logits, so a model was trained on some of its rows. Add a "
@@ -127,15 +127,15 @@ def _output_problems(dataset: Precomputed, task: Task, far: Sequence[FarSet]) ->
         )
     if seen := sorted(set(dataset.trained_classes or ()) - set(task.classes)):
         yield (
-            f"{dataset.path.name} has logits, and {some(seen)} among its training rows. "
+            f"{dataset.path.name} has logits, and {a_few(seen)} among its training rows. "
             "A class that the model was trained on cannot be unknown or excluded."
         )
     shapes = {n: dataset.outputs[n].shape[1] for n in SPACES if n in dataset.outputs.arrays}
     for each in far:
-        if isinstance(other := each.manifest.dataset, Precomputed):
+        if isinstance(other := each.manifest.dataset, Arrays):
             theirs = {n: a.shape[-1] for n, a in other.outputs.arrays.items()}
             if wrong := [name for name, width in shapes.items() if theirs.get(name) != width]:
-                yield f"{each.manifest.name} needs {some(wrong)} as wide as {dataset.path.name}'s."
+                yield f"{each.manifest.name} needs {a_few(wrong)} as wide as {dataset.path.name}'s."
 
 
 def _notes(manifest: Manifest, task: Task, embedder: Embedder | None) -> Iterator[str]:
@@ -161,7 +161,7 @@ def prepare(
     """
     dataset = resolve(request.dataset)
     embedder = None
-    if not isinstance(dataset, Precomputed):
+    if not isinstance(dataset, Arrays):
         embedder = registry.create(
             Embedder, request.embedder or dataset.embedder or DEFAULT_EMBEDDER
         )
@@ -199,7 +199,7 @@ def prepare(
         )
         far = sorted(map(FarSet.of, others), key=lambda each: each.manifest.name)
         found += [problem for each in far for problem in each.problems(manifest, task)]
-        if isinstance(dataset, Precomputed):
+        if isinstance(dataset, Arrays):
             found += _output_problems(dataset, task, far)
     refuse(list(dict.fromkeys(found)))
 

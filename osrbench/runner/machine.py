@@ -7,6 +7,8 @@ from contextlib import suppress
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
+lazy import torch
+
 from osrbench.contracts.plugin import Context
 from osrbench.errors import OsrbenchError
 from osrbench.runner.allocator import keep_freed_memory
@@ -27,8 +29,6 @@ def libraries() -> dict[str, str]:
 
 def _probe() -> dict[str, bool]:
     """The devices, best first, and whether each has native bfloat16."""
-    import torch
-
     gpus = range(torch.cuda.device_count() if torch.cuda.is_available() else 0)
     devices = {f"cuda:{i}": torch.cuda.get_device_capability(i)[0] >= 8 for i in gpus}
     if torch.backends.mps.is_available():

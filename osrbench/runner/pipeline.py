@@ -9,23 +9,23 @@ from typing import Any, Unpack
 
 import pandas as pd
 
-from osrbench import registry
-from osrbench.boards.board import FIXED_THRESHOLD, RECORDS, load_board
 from osrbench.console import progress
+from osrbench.contracts import registry
 from osrbench.contracts.detector import Detector
-from osrbench.data.manifest import DatasetSpec
+from osrbench.datasets.manifest import DatasetSpec
 from osrbench.errors import OsrbenchError, explain, refuse
+from osrbench.features.embedded import FoldFeatures, embed_folds
+from osrbench.leaderboards.board import FIXED_THRESHOLD, RECORDS, load_board
 from osrbench.metrics.bootstrap import METRIC_VERSION, evaluate
 from osrbench.metrics.confusion import confusion
 from osrbench.records.names import name_for
 from osrbench.records.precision import shortened
+from osrbench.records.provenance import describe
 from osrbench.records.schema import Record
-from osrbench.records.store import load_whole, seal, write_record
+from osrbench.records.store import build_record, load_intact, write_record
 from osrbench.runner.boards import board_problems
 from osrbench.runner.detection import fitted
-from osrbench.runner.embedding import FoldFeatures, embed_folds
 from osrbench.runner.experiment import Experiment, prepare
-from osrbench.runner.provenance import describe
 from osrbench.runner.request import DetectorSpec, Options, Request, listed
 from osrbench.runner.selection import select
 from osrbench.runner.tables import projection, score_fold
@@ -61,7 +61,7 @@ def run(
             experiment, out = set_up({"dataset": dataset, **options}, board, out)
         detectors, failures = select(named, "all" in asked, experiment)
         wanted = by_record_name(experiment, detectors)
-        records = {n: load_whole(out / n) for n in wanted if (out / n).exists() and not overwrite}
+        records = {n: load_intact(out / n) for n in wanted if (out / n).exists() and not overwrite}
         pending, cause = [name for name in wanted if name not in records], None
 
         if pending:
@@ -71,7 +71,7 @@ def run(
         for name in progress(pending, "Detectors"):
             try:
                 fields, scores = benchmark(experiment, folds, *wanted[name], dict(timings))
-                record, files = seal(fields | {"name": name}, scores, points)
+                record, files = build_record(fields | {"name": name}, scores, points)
                 refuse([FIXED_THRESHOLD] if board and record.fixed_thresholds else [])
             except Exception as error:
                 failures.append(f"{wanted[name][1]['name']} failed: {explain(error)}")

@@ -7,7 +7,7 @@ from typing import Any, TypedDict
 
 from osrbench.contracts.detector import Detector
 from osrbench.contracts.embedder import Embedder
-from osrbench.data.manifest import DatasetSpec
+from osrbench.datasets.manifest import DatasetSpec
 from osrbench.errors import refuse, suggest
 from osrbench.protocols.splits import FOLDS
 from osrbench.protocols.task import ProtocolName

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from osrbench import registry
 from osrbench.console import say
+from osrbench.contracts import registry
 from osrbench.contracts.detector import Detector
-from osrbench.errors import OsrbenchError, refuse, some
+from osrbench.errors import OsrbenchError, a_few, refuse
 from osrbench.runner.experiment import Experiment
 
 
@@ -14,8 +14,8 @@ def unmet_needs(detector: Detector, experiment: Experiment) -> list[str]:
     if not lacking:
         return []
     return [
-        f"{registry.name_of(detector)} needs {some(lacking)}, and these features have only "
-        f"{some(sorted(experiment.offers), 12)}."
+        f"{registry.name_of(detector)} needs {a_few(lacking)}, and these features have only "
+        f"{a_few(sorted(experiment.offers), 12)}."
     ]
 
 

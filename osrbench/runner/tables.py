@@ -4,14 +4,15 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+lazy from sklearn.decomposition import PCA
 
 from osrbench.contracts.detector import Detector
 from osrbench.contracts.features import Features
-from osrbench.data.manifest import Manifest
+from osrbench.datasets.manifest import Manifest
+from osrbench.features.embedded import FoldFeatures
 from osrbench.metrics.threshold import calibrate
 from osrbench.records.precision import cut
-from osrbench.runner.detection import judge
-from osrbench.runner.embedding import FoldFeatures
+from osrbench.runner.detection import ask
 from osrbench.runner.experiment import Experiment
 from osrbench.storage import cache
 from osrbench.storage.hashing import digest
@@ -32,12 +33,12 @@ def score_fold(
     def scored(
         manifest: Manifest, rows: pd.DataFrame, samples: Features, **fixed: Any
     ) -> pd.DataFrame:
-        verdicts = judge(detector, samples)
-        likeliest = [*np.array(task.classes)[verdicts.ranking.T], ""]
+        answers = ask(detector, samples)
+        likeliest = [*np.array(task.classes)[answers.ranking.T], ""]
         columns = {"id": rows["id"], "fold": fold, **fixed}
         columns |= {"group": rows["group"], "label": rows["label"]}
         columns |= dict(zip(("predicted", "second", "third"), likeliest, strict=False))
-        columns |= {"score": verdicts.scores, "rejected": False}
+        columns |= {"score": answers.scores, "rejected": False}
         for name in main.dataset.breakdowns:
             columns[f"attribute.{name}"] = manifest.attribute(name)[rows.index]
         return pd.DataFrame(columns)
@@ -57,8 +58,6 @@ def score_fold(
 
 
 def _principal_axes(embeddings: np.ndarray) -> dict[str, np.ndarray]:
-    from sklearn.decomposition import PCA
-
     padded = np.pad(embeddings, ((0, 0), (0, 1)))  # so that one dimension has two axes as well
     with np.errstate(divide="ignore", invalid="ignore"):
         pca = PCA(2, svd_solver="randomized", random_state=0).fit(padded)

@@ -12,7 +12,7 @@ import zlib
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import platformdirs
@@ -23,8 +23,6 @@ from osrbench.console import say
 from osrbench.errors import OsrbenchError
 from osrbench.storage import atomic
 from osrbench.storage.hashing import file_digest
-
-T = TypeVar("T")
 
 DEFAULT_LIMIT_GB = 50
 
@@ -90,7 +88,7 @@ def _bytes(kind: str, key: str, name: str, compute: Callable[[], bytes]) -> byte
     return data
 
 
-def value(kind: str, key: str, compute: Callable[[], T]) -> T:
+def value[T](kind: str, key: str, compute: Callable[[], T]) -> T:
     """A cached JSON value."""
     stored: T = json.loads(_bytes(kind, key, "value", lambda: json.dumps(compute()).encode()))
     return stored
@@ -168,7 +166,7 @@ def prune(keep_bytes: float) -> None:
 
 @contextmanager
 def bounded() -> Iterator[None]:
-    """Prune to the limit afterwards, unless the block cached nothing and so is in a hurry."""
+    """Prune to the limit afterwards, if the block wrote to the cache. Pruning lists all of it."""
     most, before = limit(), _writes
     try:
         yield

@@ -40,7 +40,7 @@ def test_every_backend_is_exact(backend, seed, kind, k):
         patch.setattr(proposals, "ACCELERATE_FROM", 0)
         patch.setattr(proposals, "FAISS_FROM", 0)
         faiss = pytest.importorskip("faiss") if backend == "faiss" else None
-        patch.setattr(proposals, "faiss", lambda: faiss)
+        patch.setattr(proposals, "_faiss", lambda: faiss)
         device = "cpu:0" if backend == "torch" else "cpu"
         distances, indices = Neighbours(points, device).nearest(queries, k)
     exact = cdist(queries, points)
@@ -76,4 +76,4 @@ def test_too_large_a_k_and_nan_are_refused():
 
 def test_faiss_is_never_picked_on_macos(monkeypatch):
     monkeypatch.setattr("sys.platform", "darwin")
-    assert proposals.faiss.__wrapped__() is None
+    assert proposals._faiss.__wrapped__() is None

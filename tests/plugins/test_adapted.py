@@ -4,7 +4,7 @@ import torch
 from pytorch_ood import detector as ood
 
 import osrbench
-from osrbench.runner.detection import fitted, judge
+from osrbench.runner.detection import ask, fitted
 from osrbench_plugins.detectors.adapted.table import METHODS
 from tests.support import blobs, detector
 
@@ -55,7 +55,7 @@ DIRECT = {
 
 def scores(spec, train, queries, validation=None):
     ready = fitted(detector(spec), osrbench.Context(), train, validation or train)
-    return judge(ready, queries).scores
+    return ask(ready, queries).scores
 
 
 def test_every_row_of_the_table_is_compared():

@@ -14,8 +14,9 @@ import scipy.io
 from sklearn.datasets import load_digits
 
 import osrbench
-from osrbench import OsrbenchError, registry
-from osrbench.data.manifest import load_manifest
+from osrbench import OsrbenchError
+from osrbench.contracts import registry
+from osrbench.datasets.manifest import load_manifest
 from osrbench.protocols.groups import find_groups
 from tests.support import quick_run
 

@@ -12,7 +12,7 @@ from tests.support import blobs, detector, features
 @pytest.fixture(params=["numpy", "faiss"])
 def backend(request, monkeypatch):
     faiss = pytest.importorskip("faiss") if request.param == "faiss" else None
-    monkeypatch.setattr(proposals, "faiss", lambda: faiss)
+    monkeypatch.setattr(proposals, "_faiss", lambda: faiss)
     monkeypatch.setattr(proposals, "FAISS_FROM", 0)
 
 

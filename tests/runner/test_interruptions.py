@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 import osrbench
-from osrbench.records.store import load_whole
+from osrbench.records.store import load_intact
 from osrbench.storage import cache
 from tests.support import COMMAND, TINY, Thumbnails, quick_run
 
@@ -41,7 +41,7 @@ def recovers(photos, empty_cache):
 
     def check():
         for file in Path("results").rglob("record.json"):
-            load_whole(file.parent)
+            load_intact(file.parent)
         assert all((folder / "record.json").exists() for folder in Path("results").glob("[!.]*"))
         assert quick_run(photos, embedder=TINY, overwrite=True).scores_hash == expected
         assert len(list(Path("results").iterdir())) == 1
@@ -52,8 +52,8 @@ def recovers(photos, empty_cache):
 @pytest.mark.parametrize(
     "moment",
     [
-        ("osrbench.images.collection", "_write_row", "70"),
-        ("osrbench_plugins.embedders.training.loop:Trainer", "_loss", "8"),
+        ("osrbench.datasets.images", "_write_row", "70"),
+        ("osrbench.training.objective:MetricAndEntropy", "loss", "8"),
         ("pathlib:Path", "write_text", "1"),
     ],
     ids=["decoding", "training", "writing"],
@@ -95,7 +95,7 @@ def test_a_disk_that_fills_while_the_record_is_replaced(recovers, photos):
         patch.setattr(Path, "write_text", half)
         with pytest.raises(OSError, match="No space"):
             quick_run(photos, embedder=TINY, overwrite=True)
-    assert load_whole(before.folder) == before
+    assert load_intact(before.folder) == before
     recovers()
 
 

@@ -13,7 +13,7 @@ from PIL import Image
 
 import osrbench
 from osrbench import OsrbenchError
-from osrbench.images import decode
+from osrbench.datasets import decode
 from osrbench.storage import cache
 from tests.support import ROOT, TINY, Thumbnails, install, make_outputs, photo_table, quick_run
 

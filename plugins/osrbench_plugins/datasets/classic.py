@@ -1,17 +1,17 @@
 """The classic open-set tasks, read through torchvision. Each keeps its official test set."""
 
-from __future__ import annotations
-
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Annotated, ClassVar
 
 from annotated_types import Interval
+lazy import numpy as np
+lazy from torchvision.datasets import CIFAR10, SVHN
+lazy from torchvision.datasets.mnist import read_image_file, read_label_file
 
 import osrbench
 from osrbench import Download
-from osrbench_plugins.lazy import np
 
 NUMERALS = tuple("0123456789")
 NATURAL_IMAGES = ("ImageNet", "LVD", "unknown")
@@ -89,8 +89,6 @@ class Mnist(Classic):
     }
 
     def read(self, part: str, paths: Sequence[Path]) -> tuple[np.ndarray, np.ndarray]:
-        from torchvision.datasets.mnist import read_image_file, read_label_file
-
         return read_image_file(str(paths[0])).numpy(), read_label_file(str(paths[1])).numpy()
 
 
@@ -140,8 +138,6 @@ class Svhn(Classic):
     parts = {"train": ("train_32x32.mat",), "test": ("test_32x32.mat",)}
 
     def read(self, part: str, paths: Sequence[Path]) -> tuple[np.ndarray, np.ndarray]:
-        from torchvision.datasets import SVHN
-
         data = SVHN(paths[0].parent, split=part)
         return data.data.transpose(0, 2, 3, 1), data.labels
 
@@ -174,8 +170,6 @@ class Cifar10(Classic):
     }
 
     def read(self, part: str, paths: Sequence[Path]) -> tuple[np.ndarray, np.ndarray]:
-        from torchvision.datasets import CIFAR10
-
         # These files are pickles. torchvision opens them only if their checksums are the official.
         reader = type("Reader", (CIFAR10,), {"base_folder": ""})
         data = reader(paths[0].parent, train=part == "train")

@@ -1,12 +1,11 @@
 """The handwritten digits that scikit-learn bundles."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from importlib.metadata import distribution
 
+lazy import numpy as np
+
 import osrbench
-from osrbench_plugins.lazy import np
 
 
 class Digits(osrbench.Dataset):

@@ -1,7 +1,5 @@
 """HAM10000."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 import osrbench

@@ -1,7 +1,5 @@
 """The training set of the ISIC 2019 challenge."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 

@@ -1,7 +1,5 @@
 """Faces from Labeled Faces in the Wild, as far unknowns."""
 
-from __future__ import annotations
-
 import hashlib
 from collections.abc import Iterator
 

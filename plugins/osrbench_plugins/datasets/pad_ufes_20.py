@@ -1,7 +1,5 @@
 """PAD-UFES-20."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 import osrbench

@@ -1,7 +1,5 @@
 """What the skin-lesion datasets share."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from pathlib import PureWindowsPath
 from typing import ClassVar

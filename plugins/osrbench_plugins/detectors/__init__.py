@@ -1,1 +1,1 @@
-"""Built-in detectors. Heavy libraries are imported where used, to keep listing quick."""
+"""Built-in detectors."""

@@ -1,9 +1,8 @@
 """Which training samples stand for a class, or for the whole set."""
 
-from __future__ import annotations
+lazy import numpy as np
 
 import osrbench
-from osrbench_plugins.lazy import np
 
 
 def members(labels: np.ndarray) -> list[np.ndarray]:

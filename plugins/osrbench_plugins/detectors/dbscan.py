@@ -1,11 +1,10 @@
 """DBSCAN."""
 
-from __future__ import annotations
+lazy import numpy as np
 
 import osrbench
 from osrbench import Count, Positive
 from osrbench_plugins.detectors.classes import at_most
-from osrbench_plugins.lazy import np
 
 CORE_SHARE = 0.9
 

@@ -1,13 +1,15 @@
 """Deep Open Classification."""
 
-from __future__ import annotations
-
 import warnings
+
+lazy import numpy as np
+lazy from sklearn.exceptions import ConvergenceWarning
+lazy from sklearn.linear_model import LogisticRegression
+lazy from sklearn.preprocessing import StandardScaler
 
 import osrbench
 from osrbench import Positive
 from osrbench_plugins.detectors.classes import members
-from osrbench_plugins.lazy import np
 
 
 class Doc(osrbench.Detector):
@@ -27,10 +29,6 @@ class Doc(osrbench.Detector):
     """Reject exactly when every class is below its threshold, in place of calibrating."""
 
     def fit(self, train: osrbench.Features) -> None:
-        from sklearn.exceptions import ConvergenceWarning
-        from sklearn.linear_model import LogisticRegression
-        from sklearn.preprocessing import StandardScaler
-
         self.scaler = StandardScaler()
         inputs = self.scaler.fit_transform(train.embeddings.astype(float))
         classes = members(train.labels)

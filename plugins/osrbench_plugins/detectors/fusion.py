@@ -1,11 +1,10 @@
-"""Neighbours in two spaces, which miss different unknowns. docs/method/ explains the defaults."""
+"""Neighbours in two spaces, which miss different unknowns. docs/method.md explains the defaults."""
 
-from __future__ import annotations
+lazy import numpy as np
 
 import osrbench
 from osrbench import Count, Fraction, NonNegative, Positive
 from osrbench_plugins.detectors.classes import within_classes
-from osrbench_plugins.lazy import np
 
 FLOOR = 1e-3
 """No distance counts as less than this share of the points' spread, so copies stay finite."""

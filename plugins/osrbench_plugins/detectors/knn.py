@@ -1,16 +1,14 @@
 """The paper's two detectors. Distances are Euclidean, not squared."""
 
-from __future__ import annotations
-
 import functools
 from typing import Annotated, Literal
 
 from annotated_types import Interval
+lazy import numpy as np
 
 import osrbench
 from osrbench import Count, Fraction, Positive
 from osrbench_plugins.detectors.classes import members
-from osrbench_plugins.lazy import np
 
 LARGEST_AUTO_K = 50
 

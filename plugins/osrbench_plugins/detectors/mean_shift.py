@@ -1,10 +1,9 @@
 """Mean shift."""
 
-from __future__ import annotations
+lazy import numpy as np
 
 import osrbench
 from osrbench import Count, Positive
-from osrbench_plugins.lazy import np
 
 MOST_STEPS = 300
 SETTLED = 1e-3
@@ -40,7 +39,7 @@ class MeanShift(osrbench.Detector):
             if not len(moving := moving[steps > SETTLED * bandwidth]):
                 break
         kept: list[int] = []
-        for index in np.argsort(-support, kind="stable"):
+        for index in np.argsort(-support, kind="stable").tolist():
             if (np.linalg.norm(modes[kept] - modes[index], axis=1) > bandwidth).all():
                 kept.append(index)
         self.modes = osrbench.Neighbours(modes[kept])

@@ -1,15 +1,14 @@
 """The one-class SVM."""
 
-from __future__ import annotations
-
 from typing import Annotated, Literal
 
 from annotated_types import Interval
+lazy import numpy as np
+lazy from sklearn.svm import OneClassSVM
 
 import osrbench
 from osrbench import Count, Positive
 from osrbench_plugins.detectors.classes import at_most
-from osrbench_plugins.lazy import np
 
 
 class OneClassSvm(osrbench.Detector):
@@ -28,8 +27,6 @@ class OneClassSvm(osrbench.Detector):
     """Fitting takes quadratic time, so a larger training set is cut to this many, at random."""
 
     def fit(self, train: osrbench.Features) -> None:
-        from sklearn.svm import OneClassSVM
-
         train = at_most(train, self.max_rows, self.context.seed)
         self.svm = OneClassSVM(nu=self.nu, gamma=self.gamma).fit(train.embeddings)
         self.chosen = {"rows": len(train)}

@@ -1,13 +1,13 @@
 """OpenMax."""
 
-from __future__ import annotations
-
 from typing import Literal
+
+lazy import numpy as np
+lazy from scipy.optimize import brentq
 
 import osrbench
 from osrbench import Count
 from osrbench_plugins.detectors.classes import correct_members
-from osrbench_plugins.lazy import np
 
 STEEPEST = 1e6
 """The Weibull shape for a tail of equal distances, whose likelihood has no maximum."""
@@ -15,8 +15,6 @@ STEEPEST = 1e6
 
 def fit_weibull(values: np.ndarray) -> tuple[float, float]:
     """The maximum-likelihood shape and scale for positive values."""
-    from scipy.optimize import brentq
-
     logs = np.log(values / values.max())
 
     def slope(shape: float) -> float:

@@ -1,13 +1,11 @@
 """Named settings of the one trainer, and the embedder that trains nothing."""
 
 import osrbench
-from osrbench_plugins.embedders.base import EMBEDDINGNET, NetworkEmbedder
-from osrbench_plugins.embedders.recipe import Recipe
 
 DINOV2 = "Oquab et al., arXiv:2304.07193"
 
 
-class SnnDinov2(Recipe):
+class SnnDinov2(osrbench.Trainer):
     """DINOv2-S with its last four blocks tuned by triplet loss and cross-entropy."""
 
     citation = DINOV2
@@ -34,33 +32,33 @@ class Softmax(SnnDinov2):
     loss = "none"
 
 
-class SnnIrn(Recipe):
+class SnnIrn(osrbench.Trainer):
     """The paper's Siamese network on InceptionResNet-V2."""
 
     backbone = "inception_resnet_v2.tf_in1k"
 
 
-class SnnResnet152(Recipe):
+class SnnResnet152(osrbench.Trainer):
     """The paper's Siamese network on ResNet-152."""
 
     backbone = "resnet152.a1h_in1k"
 
 
-class SnnInceptionV4(Recipe):
+class SnnInceptionV4(osrbench.Trainer):
     """The paper's recipe on Inception-V4, which it proposes as future work."""
 
     backbone = "inception_v4.tf_in1k"
 
 
-class SnnEmbeddingNet(Recipe):
+class SnnEmbeddingNet(osrbench.Trainer):
     """The paper's Siamese network on two convolutions, trained from scratch."""
 
-    backbone = EMBEDDINGNET
+    backbone = "embeddingnet"
     weights = "random"
     normalise = False
 
 
-class Frozen(NetworkEmbedder):
+class Frozen(osrbench.NetworkEmbedder):
     """The pooled features of any timm backbone, with no training."""
 
     def family(self) -> osrbench.Family:

@@ -1,21 +1,26 @@
 """Run a pytorch-ood detector on cached arrays."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal
+
+lazy import numpy as np
+lazy import torch
+lazy from pytorch_ood import detector as library
+lazy from torch import Tensor, nn
 
 import osrbench
-from osrbench_plugins.lazy import np
-
-if TYPE_CHECKING:
-    from torch import Tensor
 
 BATCH = 1024
 
 Input = Literal["logits", "features", "feature_maps"]
 Head = Literal["none", "module", "weights", "flattening"]
+
+
+# A dataclass evaluates its annotations, and aliases keep that from importing torch.
+type Arguments = Callable[[dict[str, Any], osrbench.Features], dict[str, Any]]
+type Fitting = Callable[[Any, osrbench.Features, Tensor, Tensor], None]
+type Scoring = Callable[[osrbench.Features], np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -35,11 +40,11 @@ class Method:
     fits_on: Literal["train", "validation", "nothing"] = "train"
     double: bool = True
     """Float64, unless the library's code casts to float32."""
-    arguments: Callable[[dict[str, Any], osrbench.Features], dict[str, Any]] | None = None
+    arguments: Arguments | None = None
     """Fills in the arguments that depend on the training set."""
-    fit: Callable[[Any, osrbench.Features, Tensor, Tensor], None] | None = None
+    fit: Fitting | None = None
     """Takes the place of the library's own fit."""
-    undefined: Callable[[osrbench.Features], np.ndarray] | None = None
+    undefined: Scoring | None = None
     """The score where the formula divides zero by zero, or overflows."""
 
 
@@ -47,8 +52,6 @@ class Adapted(osrbench.Detector):
     _method: ClassVar[Method]
 
     def fit(self, train: osrbench.Features) -> None:
-        from pytorch_ood import detector as library
-
         method = self._method
         arguments = {name: getattr(self, name) for name in method.options}
         self.chosen = method.arguments(arguments, train) if method.arguments else {}
@@ -62,8 +65,6 @@ class Adapted(osrbench.Detector):
             self._fit(validation)
 
     def score(self, samples: osrbench.Features) -> np.ndarray:
-        import torch
-
         predict = getattr(self.model, f"predict_{self._method.input}")
         with torch.no_grad():
             scores = torch.cat([predict(batch) for batch in self._inputs(samples).split(BATCH)])
@@ -72,8 +73,6 @@ class Adapted(osrbench.Detector):
         return scores.numpy()
 
     def _fit(self, known: osrbench.Features) -> None:
-        import torch
-
         inputs, labels = self._inputs(known), torch.tensor(known.labels, dtype=torch.int64)
         if self._method.fit:
             self._method.fit(self.model, known, inputs, labels)
@@ -81,8 +80,6 @@ class Adapted(osrbench.Detector):
             getattr(self.model, f"fit_{self._method.input}")(inputs, labels)
 
     def _tensor(self, array: np.ndarray) -> Tensor:
-        import torch
-
         return torch.from_numpy(array.astype(np.float64 if self._method.double else np.float32))
 
     def _inputs(self, samples: osrbench.Features) -> Tensor:
@@ -90,8 +87,6 @@ class Adapted(osrbench.Detector):
         return inputs[:, :, None, None] if self._method.head == "flattening" else inputs
 
     def _head(self, train: osrbench.Features) -> dict[str, Any]:
-        from torch import nn
-
         if self._method.head == "none":
             return {}
         weight, bias = self._tensor(train.head_weight), self._tensor(train.head_bias)

@@ -1,23 +1,20 @@
 """Where pytorch-ood fails on our inputs: few rows, rare classes and zero vectors."""
 
-from __future__ import annotations
+from typing import Any
 
-from typing import TYPE_CHECKING, Any
+lazy import numpy as np
+lazy import torch
+lazy from sklearn.covariance import ledoit_wolf_shrinkage
+lazy from torch import Tensor
 
 import osrbench
 from osrbench_plugins.detectors.classes import correct_members, within_classes
-from osrbench_plugins.lazy import np
-
-if TYPE_CHECKING:
-    from torch import Tensor
 
 LIBRARY_RIDGE = 1e-6
 
 
 def _ridge(train: osrbench.Features) -> float:
     """Ledoit and Wolf's shrinkage of the within-class covariance, times its mean variance."""
-    from sklearn.covariance import ledoit_wolf_shrinkage
-
     _, residuals = within_classes(train.embeddings, train.labels)
     shrinkage = ledoit_wolf_shrinkage(residuals, assume_centered=True)
     return max(float(shrinkage * np.square(residuals).mean()), LIBRARY_RIDGE)
@@ -25,8 +22,6 @@ def _ridge(train: osrbench.Features) -> float:
 
 def fit_mahalanobis(model: Any, train: osrbench.Features, inputs: Tensor, labels: Tensor) -> None:
     """The library's fit, but in float64, and shrunk where too few rows leave it singular."""
-    import torch
-
     means, residuals = within_classes(train.embeddings, train.labels)
     rows, width = residuals.shape
     ridge = rows * _ridge(train) if rows - len(means) < width else LIBRARY_RIDGE
@@ -57,8 +52,6 @@ def vim_dimensions(arguments: dict[str, Any], train: osrbench.Features) -> dict[
 
 def fit_she(model: Any, train: osrbench.Features, inputs: Tensor, labels: Tensor) -> None:
     """The library gives up on a class that is never predicted correctly."""
-    import torch
-
     model.patterns = torch.stack([inputs[rows].mean(0) for rows in correct_members(train)])
 
 
@@ -72,7 +65,7 @@ def enough_neighbours(arguments: dict[str, Any], train: osrbench.Features) -> di
 
 
 def plain_energy(samples: osrbench.Features) -> np.ndarray:
-    return -np.logaddexp.reduce(samples.logits.astype(np.float64), axis=1)
+    return -np.asarray(np.logaddexp.reduce(samples.logits.astype(np.float64), axis=1))
 
 
 def zero(samples: osrbench.Features) -> np.ndarray:

@@ -1,1 +1,0 @@
-"""Published tasks, and the checks and comparisons of their records."""

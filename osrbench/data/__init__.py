@@ -1,1 +1,0 @@
-"""From a dataset's name or path to its manifest."""

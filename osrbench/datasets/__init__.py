@@ -1,0 +1,1 @@
+"""From files to a manifest: downloads, tables, images and users' own data."""

@@ -1,1 +1,0 @@
-"""A dataset's files: downloads, archives and tables."""

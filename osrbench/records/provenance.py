@@ -1,0 +1,105 @@
+"""Describe a plugin exactly: its name, options, package and code."""
+
+import ast
+import functools
+import os
+import sys
+import time
+import uuid
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import pydantic_core
+
+from osrbench.contracts import registry
+from osrbench.contracts.plugin import Plugin
+from osrbench.errors import OsrbenchError
+from osrbench.storage.hashing import digest, file_digest, file_digests, stamp
+
+
+@functools.cache
+def _imports(file: Path, version: object) -> list[tuple[int, str]]:
+    """The level and dotted name of all that a file may import, inside functions too."""
+    found = []
+    for node in ast.walk(ast.parse(file.read_bytes())):
+        if isinstance(node, ast.Import):
+            found += [(0, alias.name) for alias in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            base = node.module or ""
+            found += [(node.level, f"{base}.{alias.name}") for alias in node.names]
+    return found
+
+
+def _imported_files(file: Path, root: Path, package: str) -> Iterator[Path]:
+    """Its imports from its own package and, outside site-packages, from modules beside that."""
+    for level, name in _imports(file, stamp(file)):
+        parts = [part for part in name.split(".") if part]
+        if level or parts[0] == package or not root.name.endswith("-packages"):
+            base = file.parents[level - 1] if level else root
+            for depth in range(1, len(parts) + 1):
+                target = base.joinpath(*parts[:depth])
+                if parts[0] != "osrbench":
+                    yield from filter(
+                        Path.is_file, (target.with_suffix(".py"), target / "__init__.py")
+                    )
+
+
+def _source_files(cls: type) -> set[Path] | None:
+    """The files of a class and its bases, and what they import. None if it is in no such file."""
+    if getattr(sys.modules.get(cls.__module__), cls.__qualname__, None) is not cls:
+        return None  # made at run time, so its file does not determine it
+    files: set[Path] = set()
+    for base in cls.__mro__:
+        package = base.__module__.partition(".")[0]
+        if package in ("osrbench", *sys.stdlib_module_names):
+            continue
+        source = getattr(sys.modules.get(base.__module__), "__file__", None) or ""
+        if package == "__main__" or "<locals>" in base.__qualname__ or not source.endswith(".py"):
+            return None
+        start = Path(source)
+        root = start.parents[base.__module__.count(".") + (start.name == "__init__.py")]
+        waiting = [start]
+        while waiting:
+            if (file := waiting.pop()) not in files:
+                files.add(file)
+                waiting += _imported_files(file, root, package)
+    return files
+
+
+def code_hash(cls: type[Plugin]) -> str:
+    """A hash of the plugin's source.
+
+    Code from a notebook, script or function, or edited since its import, cannot be pinned down.
+    It gets a new hash every time, so nothing stale is ever reused for it.
+    """
+    files = _source_files(cls)
+    if files is None or any(cls._defined_at < f.stat().st_mtime <= time.time() for f in files):
+        return digest(uuid.uuid4().hex)
+    return digest(sorted(file_digest(file) for file in files))
+
+
+def _recorded(name: str, value: object) -> Any:
+    """A path is recorded as its name and a hash of its content."""
+    if isinstance(value, Path) or (isinstance(value, str) and os.path.isabs(value)):
+        path = Path(value).expanduser()
+        if not path.exists():
+            raise OsrbenchError(f"{name}={value}: there is no such file.")
+        hashes = [*file_digests(path).values()] if path.is_dir() else [file_digest(path)]
+        return f"{path.name}#{digest(hashes)[:16]}"
+    return pydantic_core.to_jsonable_python(value)
+
+
+def describe(plugin: Plugin) -> dict[str, Any]:
+    """The fields of `PluginInfo`."""
+    point = registry.entry_point(plugin)
+    package = point.dist if point else None
+    return {
+        "name": registry.name_of(plugin),
+        "options": {name: _recorded(name, value) for name, value in plugin.options.items()},
+        "changed": [k for k, value in plugin.options.items() if value != getattr(type(plugin), k)],
+        "distribution": package.name if package else None,
+        "version": package.version if package else None,
+        "code": code_hash(type(plugin)),
+        "citation": plugin.citation,
+    }

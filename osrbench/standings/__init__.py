@@ -1,1 +1,0 @@
-"""Leaderboards: records ranked, summed up, and written as tables and a site."""

@@ -1,0 +1,1 @@
+"""The public trainer: backbones, objectives and the loop."""

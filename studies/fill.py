@@ -1,0 +1,35 @@
+"""Fill the docs' tables from the records: python -m studies.fill"""
+
+import re
+from pathlib import Path
+
+from studies import headline
+from studies.method import tables as method
+from studies.reproduction import tables as reproduction
+
+ROOT = Path(__file__).parents[1]
+PAGES = {
+    "README.md": [headline.headline],
+    "leaderboards/README.md": [headline.seeds],
+    "docs/method.md": method.TABLES,
+    "docs/reproduction.md": reproduction.TABLES,
+}
+
+
+def filled(name):
+    """The page, with each table under the comment that names its function."""
+    page = (ROOT / name).read_text("utf-8")
+    for table in PAGES[name]:
+        header, *rows = table()
+        lines = "".join(
+            f"| {' | '.join(row)} |\n" for row in (header, ["---"] * len(header), *rows)
+        )
+        mark = f"<!-- {table.__name__} -->\n"
+        page, count = re.subn(rf"{mark}(\|.*\n)*", mark + lines, page)
+        assert count == 1, mark
+    return page
+
+
+if __name__ == "__main__":
+    for name in PAGES:
+        (ROOT / name).write_text(filled(name), "utf-8")

@@ -1,0 +1,87 @@
+"""The tables of README.md, from the development records and the published boards."""
+
+import functools
+
+import pandas as pd
+
+import osrbench
+from osrbench.contracts.registry import create
+from osrbench.metrics.bootstrap import interval, replicates
+from osrbench.records.schema import Metric
+from osrbench.reports.wording import figure, gap
+from studies.headline import DATASETS, published
+from studies.method.develop import DETECTORS, HELD_OUT, RECIPES, RECORDS, START
+
+TARGETS = {  # the aim and the paper's figure, on PAD-UFES-20 and then on HAM10000
+    ("Top-1", "top1"): (("81", "74.3"), ("86", "85.2")),
+    ("Unseen class, AUROC", "near.auroc"): (("87", ""), ("90", "")),
+    ("Unseen class, NCS", "near.ncs_at_mn5"): (("31", "15.3"), ("40", "8.5")),
+    ("Faces, NCS", "far.lfw.ncs_at_mn5"): (("99", "62.5"), ("99", "23.2")),
+    ("Melanoma sensitivity", "sensitivity.mel"): (("66.7", "66.7"), ("59.8", "59.8")),
+}
+
+
+def targets():
+    yield "Data", "Figure", "Reached", "Aim", "Met", "Paper", "With `knn-radius`"
+    for number, (board, title) in enumerate(DATASETS.items()):
+        fusion, radius = (
+            {k.lower(): v for k, v in published(board, "snn-dinov2", name).metrics.items()}
+            for name in ("knn-fusion", "knn-radius")
+        )
+        for (name, key), figures in TARGETS.items():
+            aim, paper = figures[number]
+            met = "yes" if 100 * fusion[key].value >= float(aim) else "no"
+            yield title, name, figure(fusion[key]), aim, met, paper, figure(radius[key])
+
+
+@functools.cache
+def records():
+    return [osrbench.load_record(folder) for folder in RECORDS.iterdir()]
+
+
+@functools.cache
+def rounds(recipe, detector):
+    """The four tasks as the folds of one table, so that every round draws a patient once."""
+    asked = [create(osrbench.Embedder, recipe).options, create(osrbench.Detector, detector).options]
+    found = {
+        r.protocol.options.unknown[0]: osrbench.load_scores(r)
+        for r in records()
+        if [r.embedder.options, r.detector.options] == asked
+    }
+    table = pd.concat([found[name].assign(fold=n) for n, name in enumerate(HELD_OUT)])
+    table = table.replace("MEL", "mel").reset_index(drop=True)
+    validation = table[table.part == "validation"]
+    judged = pd.concat([validation, validation.assign(part="test")], ignore_index=True)
+    return replicates(table) | replicates(judged)
+
+
+def _ablation(title, variants, columns):
+    """The first variant's figures, then each other's paired difference from them."""
+    yield title, *columns.values()
+    (name, first), *others = variants.items()
+    yield name, *(figure(Metric(**interval(first[key]))) for key in columns)
+    for name, other in others:
+        yield name, *(gap(**interval(other[key] - first[key])) for key in columns)
+
+
+COLUMNS = {
+    "top1": "Top-1",
+    "sensitivity.mel": "Melanoma sensitivity",
+    "near.auroc": "AUROC",
+    "near.ncs_at_mn5": "NCS",
+}
+
+
+def _name(spec):
+    return "the starting recipe" if spec == START else f"`{spec.rpartition(':')[2]}`"
+
+
+def recipe():
+    return _ablation("Recipe", {_name(r): rounds(r, DETECTORS[0]) for r in RECIPES}, COLUMNS)
+
+
+def detector():
+    return _ablation("Detector", {_name(d): rounds(RECIPES[0], d) for d in DETECTORS}, COLUMNS)
+
+
+TABLES = (targets, recipe, detector)
