@@ -32,12 +32,12 @@ lazy from osrbench.errors import OsrbenchError as OsrbenchError
 lazy from osrbench.errors import suggest as suggest
 lazy from osrbench.leaderboards.publish import leaderboard as leaderboard
 lazy from osrbench.leaderboards.publish import refresh_tables as refresh_tables
+lazy from osrbench.leaderboards.verify import compare as compare
 lazy from osrbench.leaderboards.verify import verify as verify
 lazy from osrbench.metrics.bootstrap import evaluate as evaluate
 lazy from osrbench.metrics.threshold import calibrate as calibrate
 lazy from osrbench.neighbours.search import Neighbours as Neighbours
 lazy from osrbench.neighbours.votes import Votes as Votes
-lazy from osrbench.records.compare import compare as compare
 lazy from osrbench.records.schema import Record as Record
 lazy from osrbench.records.store import load_record as load_record
 lazy from osrbench.records.store import load_scores as load_scores

@@ -1,7 +1,8 @@
 """Errors that a user can mend. The command line prints them without a traceback."""
 
 import difflib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 SHOWN = 100
@@ -24,7 +25,16 @@ class OsrbenchError(Exception):
 def refuse(problems: Sequence[str]) -> None:
     """Raise one error that lists every problem, if there is any."""
     if problems:
-        raise OsrbenchError(*problems)
+        raise OsrbenchError(*dict.fromkeys(problems))
+
+
+@contextmanager
+def collecting(problems: list[str]) -> Iterator[None]:
+    """Add the block's problems to the list, so that the user hears of them all at once."""
+    try:
+        yield
+    except OsrbenchError as error:
+        problems += error.problems
 
 
 def a_few(names: Iterable[object], limit: int = 5) -> str:

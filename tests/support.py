@@ -19,7 +19,7 @@ from osrbench.cli.app import main
 from osrbench.contracts import registry
 from osrbench.metrics.confusion import confusion
 from osrbench.records import store
-from osrbench.records.names import name_of
+from osrbench.records.entry import name_for
 
 ROOT = Path(__file__).parents[1]
 SHARED = ROOT.parent / "shared"
@@ -163,6 +163,7 @@ def forge(record, edit_fields=None, edit_scores=None, figures=True):
         fields["confusion"] = confusion(scores, record.task.classes)
     if edit_fields:
         edit_fields(fields)
-    fields["name"] = name_of(osrbench.Record(**fields))
+    edited = osrbench.Record(**fields)
+    fields["name"] = name_for(edited, edited.detector)
     shutil.rmtree(record.folder)
     return store.write_record(record.folder.parent, *store.build_record(fields, scores, projection))

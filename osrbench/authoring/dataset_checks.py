@@ -3,7 +3,8 @@
 import re
 
 from osrbench.contracts.dataset import Dataset
-from osrbench.datasets.manifest import Manifest, load_manifest
+from osrbench.datasets.loading import load_manifest
+from osrbench.datasets.manifest import Manifest
 from osrbench.errors import OsrbenchError, refuse
 from osrbench.protocols.groups import find_groups
 from osrbench.protocols.task import make_task

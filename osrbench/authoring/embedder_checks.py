@@ -13,7 +13,7 @@ from osrbench.contracts.embedder import Embedder, Family
 from osrbench.contracts.features import Features
 from osrbench.contracts.plugin import Context
 from osrbench.errors import OsrbenchError, a_few
-from osrbench.features.embedded import valid_features
+from osrbench.features.source import valid_features
 from osrbench.storage.pickles import pickles_in
 
 COUNT = 6

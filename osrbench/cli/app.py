@@ -8,7 +8,7 @@ lazy from importlib.metadata import version
 
 import typer
 
-from osrbench.cli import benchmark, boards, data, plugins, results
+from osrbench.cli import benchmark, boards, data, models, plugins, results
 from osrbench.console import say
 from osrbench.errors import OsrbenchError
 
@@ -25,8 +25,8 @@ app.command("list")(plugins.list_plugins)
 app.command()(results.report)
 for command in (boards.compare, boards.verify, boards.sweep, boards.leaderboard):
     app.command()(command)
-app.command()(benchmark.export)
-app.command()(results.predict)
+app.command()(models.export)
+app.command()(models.predict)
 app.add_typer(boards.app, name="board")
 app.add_typer(data.app, name="data")
 app.add_typer(plugins.app, name="plugin")

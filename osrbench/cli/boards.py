@@ -2,7 +2,7 @@
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -10,6 +10,7 @@ import osrbench
 from osrbench.cli import options
 from osrbench.cli.output import quiet_plugins, show, show_json
 from osrbench.console import table
+from osrbench.contracts.request import TASK
 from osrbench.errors import a_few, printable, refuse
 lazy from osrbench.leaderboards.publish import FORMATS
 lazy from osrbench.leaderboards.terminal import terminal
@@ -22,23 +23,16 @@ Record = Annotated[Path, typer.Argument(help="A record's folder.")]
 
 
 @app.command()
+@options.takes(TASK, "data_dir")
 def new(
     context: typer.Context,
     folder: Annotated[Path, typer.Argument(help="Such as leaderboards/my-task.")],
-    dataset: options.Dataset,
     title: Annotated[str | None, typer.Option(help="The heading of its tables.")] = None,
-    protocol: options.Protocol = "grouped",
-    folds: options.Folds = 1,
-    split_seed: options.SplitSeed = 0,
-    unknown: options.Unknown = None,
-    exclude: options.Exclude = None,
-    far: options.Far = None,
-    group_by: options.GroupBy = None,
-    data_dir: options.DataDir = None,
+    **task: Any,
 ) -> None:
     """Write the settings and task file that records are verified against."""
     with quiet_plugins():
-        osrbench.new_board(**options.given(context))
+        osrbench.new_board(**options.given(context, dataset=task["dataset"]))
     show(f"Board: {folder}. Next: osrbench run --board {folder} --detector NAME")
 
 

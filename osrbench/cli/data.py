@@ -1,6 +1,6 @@
 """The commands about datasets and the cache."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -18,15 +18,17 @@ Dataset = Annotated[str, typer.Argument(help="A dataset's name, or a path.")]
 
 
 @app.command()
-def fetch(dataset: Dataset, data_dir: options.DataDir = None) -> None:
+@options.takes("data_dir")
+def fetch(dataset: Dataset, **where: Any) -> None:
     """Download a dataset, unless a copy is there."""
-    show(f"{dataset} is ready in {osrbench.fetch_data(dataset, data_dir)}")
+    show(f"{dataset} is ready in {osrbench.fetch_data(dataset, **where)}")
 
 
 @app.command()
-def check(dataset: Dataset, data_dir: options.DataDir = None) -> None:
+@options.takes("data_dir")
+def check(dataset: Dataset, **where: Any) -> None:
     """Count a copy's images, and find missing, unreadable and repeated ones."""
-    found = osrbench.check_data(dataset, data_dir)
+    found = osrbench.check_data(dataset, **where)
     show(f"{found.name} ({COPIES[found.copy]})")
     show(f"{sum(found.counts.values()):,} samples in {found.groups:,} groups")
     show(f"Classes: {a_few((f'{name} {count:,}' for name, count in found.counts.items()), 50)}")

@@ -1,60 +1,45 @@
 """The options that several commands share."""
 
-from pathlib import Path
-from typing import Annotated, Any
+import dataclasses
+import inspect
+from collections.abc import Callable, Collection
+from typing import Annotated, Any, get_origin
 
 from typer import Context, Option
 
-TASK, MACHINE = "Task", "Files and machine"
+from osrbench.contracts.request import MACHINE, Request
 
-DATASET = Option(help="A dataset's name, or the path of a folder, .csv or .npz.", metavar="D")
-Dataset = Annotated[str, DATASET]
-Embedder = Annotated[
-    str | None,
-    Option(
-        help="NAME or NAME:key=value,... By default the one that suits the dataset.", metavar="E"
-    ),
-]
-Protocol = Annotated[
-    str,
-    Option(help="grouped (no leaks) or paper (by image).", metavar="NAME", rich_help_panel=TASK),
-]
-Folds = Annotated[int, Option(help="How many of the 5 folds to run.", rich_help_panel=TASK)]
-Seed = Annotated[int, Option(help="Drives training and detectors, and leaves the split alone.")]
-SplitSeed = Annotated[int, Option(help="Drives the split.", rich_help_panel=TASK)]
-Unknown = Annotated[
-    list[str] | None,
-    Option(help="A class to hold out, or none. Repeatable.", metavar="CLASS", rich_help_panel=TASK),
-]
-Exclude = Annotated[
-    list[str] | None,
-    Option(help="A class to remove. Repeatable.", metavar="CLASS", rich_help_panel=TASK),
-]
-Far = Annotated[
-    list[str] | None,
-    Option(help="A dataset of further unknowns. Repeatable.", metavar="D", rich_help_panel=TASK),
-]
-GroupBy = Annotated[
-    str | None,
-    Option(help="The column that is never split, or none.", metavar="COLUMN", rich_help_panel=TASK),
-]
-RejectRate = Annotated[
-    float, Option(help="The share of known validation samples to reject.", rich_help_panel=TASK)
-]
-Device = Annotated[
-    str, Option(help="auto, cpu, cuda, cuda:N or mps.", metavar="DEV", rich_help_panel=MACHINE)
-]
-DataDir = Annotated[
-    Path | None,
-    Option(
-        help="Holds the dataset's folder, or is it. Default: OSRBENCH_DATA.",
-        rich_help_panel=MACHINE,
-    ),
-]
+FIELDS = {field.name: field for field in dataclasses.fields(Request)}
+
 Overwrite = Annotated[
     bool, Option("--overwrite", help="Replace an earlier result.", rich_help_panel=MACHINE)
 ]
 Json = Annotated[bool, Option("--json", help="Print a JSON list and nothing else.")]
+
+
+def _parameter(name: str, repeatable: bool) -> inspect.Parameter:
+    about, default = dict(FIELDS[name].metadata), FIELDS[name].default
+    typed = list[about["type"]] if repeatable else about["type"]  # type: ignore[valid-type]
+    if get_origin(typed) is list:
+        about, default = {**about, "help": f"{about['help']} Repeatable."}, None
+    option = Option(help=about["help"], metavar=about["metavar"], rich_help_panel=about["section"])
+    hint = Annotated[typed | None, option]  # type: ignore[valid-type]
+    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=hint)
+
+
+def takes[F: Callable[..., None]](
+    *names: str, repeatable: Collection[str] = ()
+) -> Callable[[F], F]:
+    """Give a command's `**` parameter these options of a request, or these sections of them."""
+
+    def decorate(command: F) -> F:
+        *own, _ = inspect.signature(command).parameters.values()
+        chosen = [n for n, field in FIELDS.items() if {n, field.metadata["section"]} & {*names}]
+        added = [_parameter(name, name in repeatable) for name in chosen]
+        vars(command)["__signature__"] = inspect.Signature([*own, *added])
+        return command
+
+    return decorate
 
 
 def given(context: Context, **changes: object) -> dict[str, Any]:

@@ -46,9 +46,18 @@ class Plugin:
 
     kind: ClassVar[str]
     citation: ClassVar[str] = ""
+    revision: int = 1
+    """Raise it when a change alters the results, so that boards take them as a new entry."""
     option_help: ClassVar[Mapping[str, str]] = {}
     """What each option means. A string on the line below an option's field does the same."""
-    _reserved: ClassVar[set[str]] = {"kind", "citation", "option_help", "context", "chosen"}
+    _reserved: ClassVar[set[str]] = {
+        "kind",
+        "citation",
+        "revision",
+        "option_help",
+        "context",
+        "chosen",
+    }
     _defined_at: ClassVar[float]
 
     context: Context
@@ -99,7 +108,7 @@ class Plugin:
     def fresh(self, context: Context) -> Self:
         """An unfitted plugin with the same options."""
         plugin = type(self)(**self.options)
-        plugin.context = context
+        plugin.context, plugin.revision = context, self.revision
         return plugin
 
 

@@ -2,6 +2,8 @@
 
 import zipfile
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -10,8 +12,10 @@ from osrbench.contracts.dataset import Sample
 from osrbench.contracts.features import HEAD, Features
 from osrbench.datasets import archives
 from osrbench.datasets.listing import Files
+from osrbench.datasets.manifest import Manifest, array_digest, require_ids_and_labels
 from osrbench.datasets.own import OwnData, part_named, relative_ids
 from osrbench.errors import OsrbenchError, a_few, refuse
+from osrbench.storage.hashing import file_digest
 
 SPACES = ("embeddings", "features", "logits")
 COLUMNS = ("labels", "ids", "groups", "split")
@@ -55,65 +59,77 @@ def _shape_problems(arrays: dict[str, np.ndarray]) -> Iterator[str]:
         yield "head_bias needs head_weight."
 
 
-class Arrays(OwnData):
-    """Arrays embeddings and labels, and optionally ids, groups, split, features, logits, head."""
+@dataclass(frozen=True, eq=False)
+class ArrayManifest(Manifest):
+    """Samples that have a model's outputs, and no image."""
 
     outputs: Features
     trained_classes: Sequence[str] | None
     """What the columns of the logits stand for, if there are logits."""
-    problems: list[str]
 
-    def samples(self, files: Files) -> Iterator[Sample]:
-        arrays = _load(self.path)
+    @cached_property
+    def digests(self) -> np.ndarray:
+        return np.array([array_digest(row) for row in self.outputs.embeddings], dtype=object)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return file_digest(self.location)
+
+    def identities(self) -> list[str]:
+        return list(self.digests)
+
+
+def _outputs(path: Path, arrays: dict[str, np.ndarray]) -> Features:
+    given = {name: arrays[name] for name in SPACES + HEAD if name in arrays}
+    if "head_weight" in given:
+        weight, features = given["head_weight"], given.get("features", given["embeddings"])
+        bias = given.setdefault("head_bias", np.zeros(len(weight), weight.dtype))
+        if weight.shape != (len(bias), features.shape[1]):
+            raise OsrbenchError(
+                f"{path}: head_weight has shape {weight.shape}. It needs one row a class "
+                f"and one column for each of the {features.shape[1]} features."
+            )
+        given.setdefault("logits", features @ weight.T + bias)
+    return Features(**given)
+
+
+class Arrays(OwnData):
+    """Arrays embeddings and labels, and optionally ids, groups, split, features, logits, head."""
+
+    def samples(self, files: Files) -> Sequence[Sample]:
+        return self.manifest().samples
+
+    def manifest(self) -> ArrayManifest:
+        path, arrays = self.path, _load(self.path)
         if missing := [name for name in ("embeddings", "labels") if name not in arrays]:
-            raise OsrbenchError(f"{self.path} has no {a_few(missing)} (found: {a_few(arrays, 9)}).")
-        refuse([f"{self.path}: {problem}" for problem in _shape_problems(arrays)])
+            raise OsrbenchError(f"{path} has no {a_few(missing)} (found: {a_few(arrays, 9)}).")
+        refuse([f"{path}: {problem}" for problem in _shape_problems(arrays)])
         count = len(arrays["labels"])
         columns = {n: _text(a) for n, a in arrays.items() if a.shape == (count,) and n not in HEAD}
         ids = columns.get("ids") or [f"{row:0{len(str(count))}}" for row in range(count)]
         if all(Path(name).is_absolute() for name in ids):
             ids = relative_ids([Path(name) for name in ids])
-        parts = [
-            part_named(t, f"{self.path}, row {i}") for i, t in enumerate(columns.get("split", []))
-        ]
-        self.problems = [
-            f"{self.path}: {name} is NaN or infinite in rows {a_few(bad)}. Mend or remove them."
+        parts = [part_named(t, f"{path}, row {i}") for i, t in enumerate(columns.get("split", []))]
+        problems = [
+            f"{path}: {name} is NaN or infinite in rows {a_few(bad)}. Mend or remove them."
             for name in SPACES + HEAD
             if name in arrays and len(bad := np.unique(np.nonzero(~np.isfinite(arrays[name]))[0]))
         ]
-        self._read_outputs(arrays, np.array(parts))
-        for row, name in enumerate(ids):
-            cells = {column: values[row] for column, values in columns.items()}
-            image = self.outputs.embeddings[row]
-            part = parts[row] if parts else None
-            yield Sample(name, cells["labels"], image, cells.get("groups"), part, cells)
-
-    def _read_outputs(self, arrays: dict[str, np.ndarray], parts: np.ndarray) -> None:
-        given = {name: arrays[name] for name in SPACES + HEAD if name in arrays}
-        self.trained_classes = None
-        if "head_weight" in given:
-            weight, features = given["head_weight"], given.get("features", given["embeddings"])
-            bias = given.setdefault("head_bias", np.zeros(len(weight), weight.dtype))
-            if weight.shape != (len(bias), features.shape[1]):
+        outputs, names, samples = _outputs(path, arrays), None, []
+        if "logits" in outputs.arrays and "train" in parts:
+            names = _text(np.unique(arrays["labels"][np.array(parts) == "train"]))
+            if {outputs.logits.shape[1], len(outputs.arrays.get("head_bias", names))} != {
+                len(names)
+            }:
                 raise OsrbenchError(
-                    f"{self.path}: head_weight has shape {weight.shape}. It needs one row a class "
-                    f"and one column for each of the {features.shape[1]} features."
-                )
-            given.setdefault("logits", features @ weight.T + bias)
-        if "logits" in given and "train" in parts.tolist():
-            names = _text(np.unique(arrays["labels"][parts == "train"]))
-            if {given["logits"].shape[1], len(given.get("head_bias", names))} != {len(names)}:
-                raise OsrbenchError(
-                    f"{self.path}: the logits and head need one column for each of the "
+                    f"{path}: the logits and head need one column for each of the "
                     f"{len(names)} training classes, in sorted order: {a_few(names)}."
                 )
-            self.trained_classes = names
-        self.outputs = Features(**given)
-
-    def in_class_order(self, outputs: Features) -> Features:
-        """Sort the logits and head by class name: 10 follows 9 as a number, and not as text."""
-        if not self.trained_classes:
-            return Features(outputs.embeddings, features=outputs.features)
-        order = np.argsort(self.trained_classes)
-        head = {name: self.outputs[name][order] for name in HEAD if name in self.outputs.arrays}
-        return outputs.replace(logits=outputs.logits[:, order], **head)
+        for row, name in enumerate(ids):
+            cells = {column: values[row] for column, values in columns.items()}
+            part = parts[row] if parts else None
+            samples.append(Sample(name, cells["labels"], None, cells.get("groups"), part, cells))
+        require_ids_and_labels(path.name, samples)
+        return ArrayManifest(
+            self, path.name, "own", path, samples, (), problems, True, outputs, names
+        )

@@ -4,8 +4,9 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
+from osrbench.contracts.request import DatasetSpec
 from osrbench.datasets.images import Unreadable
-from osrbench.datasets.manifest import DatasetSpec, load_manifest
+from osrbench.datasets.loading import load_manifest
 from osrbench.errors import refuse
 
 
@@ -34,14 +35,14 @@ class DataCheck:
 
 def fetch_data(dataset: DatasetSpec, data_dir: str | Path | None = None) -> Path:
     """Download a dataset unless a copy is there, and return its folder."""
-    manifest = load_manifest(dataset, Path(data_dir) if data_dir else None)
+    manifest = load_manifest(dataset, data_dir)
     refuse(manifest.problems)
     return manifest.location
 
 
 def check_data(dataset: DatasetSpec, data_dir: str | Path | None = None) -> DataCheck:
     """Read every image of a copy, and count what is there, missing, unreadable and repeated."""
-    manifest = load_manifest(dataset, Path(data_dir) if data_dir else None, download=False)
+    manifest = load_manifest(dataset, data_dir, download=False)
     try:
         identities, unreadable = manifest.identities(), []
     except Unreadable as error:

@@ -10,27 +10,14 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from osrbench.contracts import registry
 from osrbench.contracts.dataset import Dataset, Sample
-from osrbench.datasets import releases
-from osrbench.datasets.arrays import Arrays
 from osrbench.datasets.images import Images, decoder_version, read_all
-from osrbench.datasets.listing import Files
-from osrbench.datasets.own import Folder, OwnData, Table
 from osrbench.errors import OsrbenchError, a_few
 from osrbench.storage import cache
 from osrbench.storage.hashing import digest, file_digest, stamp
 from osrbench.threads import in_threads
 
 Copy = Literal["official", "copy", "partial", "own"]
-DatasetSpec = str | Path | Dataset | type[Dataset]
-
-READERS: dict[str, type[OwnData]] = {
-    ".csv": Table,
-    ".tsv": Table,
-    ".txt": Table,
-    ".npz": Arrays,
-}
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,10 +31,8 @@ class Manifest:
     missing: Sequence[str]
     problems: Sequence[str]
     """Why no run can use it as it is."""
-
-    @property
-    def own(self) -> bool:
-        return isinstance(self.dataset, OwnData)
+    own: bool
+    """Whether it is a user's own data, and no plugin's."""
 
     @cached_property
     def table(self) -> pd.DataFrame:
@@ -65,7 +50,7 @@ class Manifest:
         files = [source for source in sources if isinstance(source, Path)]
         key = digest([stamp(file) for file in files])
         hashed = iter(cache.value("digests", key, lambda: in_threads(_file_digest, files)))
-        found = [next(hashed) if isinstance(s, Path) else _array_digest(s) for s in sources]
+        found = [next(hashed) if isinstance(s, Path) else array_digest(s) for s in sources]
         return np.array(found, dtype=object)
 
     @cached_property
@@ -73,8 +58,7 @@ class Manifest:
         """Changes with any image, label or recorded attribute, and not with their order."""
         columns = [self.table["id"], self.table["label"], self.digests]
         columns += [self.attribute(name) for name in self.dataset.breakdowns]
-        outputs = file_digest(self.location) if isinstance(self.dataset, Arrays) else None
-        return digest(sorted(zip(*columns, strict=True)), outputs)
+        return digest(sorted(zip(*columns, strict=True)), None)
 
     def images(self, size: int, scope: str = "") -> Images:
         sources = np.fromiter((s.image for s in self.samples), object, len(self.samples))
@@ -82,8 +66,6 @@ class Manifest:
 
     def identities(self) -> list[str]:
         """A value for each sample that is equal for identical pixels. Raises `Unreadable`."""
-        if isinstance(self.dataset, Arrays):
-            return list(self.digests)
 
         def compute() -> list[str]:
             return read_all(self.images(0), Images.identities, f"Reading {self.name}")
@@ -110,65 +92,14 @@ def _file_digest(path: Path) -> str:
         return digest(str(path))  # decoding reports it, with all the others
 
 
-def _array_digest(array: np.ndarray | None) -> str:
+def array_digest(array: np.ndarray | None) -> str:
     assert array is not None
     return hashlib.sha256(repr(array.shape).encode() + array.tobytes()).hexdigest()
 
 
-def resolve(spec: DatasetSpec) -> Dataset:
-    """A dataset from a plugin, its name, or the path of a user's own data."""
-    if not isinstance(spec, str | Path) or (
-        isinstance(spec, str) and spec.partition(":")[0] in registry.installed("dataset")
-    ):
-        return registry.create(Dataset, spec)
-    text, options = str(spec), ""
-    if "=" in text.rpartition(":")[2] and not Path(text).expanduser().exists():
-        text, _, options = text.rpartition(":")
-    path = Path(text).expanduser()
-    if not path.exists():
-        if isinstance(spec, Path) or path.suffix or path.name != text:
-            raise OsrbenchError(f"There is no file or folder {path}.")
-        return registry.create(Dataset, spec)
-    reader = Folder if path.is_dir() else READERS.get(path.suffix.lower())
-    if reader is None:
-        raise OsrbenchError(f"Cannot read {path}. Give a folder, a .csv file or an .npz file.")
-    return reader(**registry.parse_options(options)).at(path)
-
-
-def _incomplete(name: str, absent: int, missing: Sequence[str]) -> str:
-    which = f" ({a_few(missing)})" if missing else ""
-    return (
-        f"{name} lacks {absent:,} of its images{which}. "
-        f"Complete the copy, or accept it with {name}:partial=true."
-    )
-
-
-def load_manifest(
-    spec: DatasetSpec, data_dir: Path | None = None, *, far: bool = False, download: bool = True
-) -> Manifest:
-    dataset = resolve(spec)
-    copy: Copy
-    if isinstance(dataset, OwnData):
-        name, location, copy = dataset.path.name, dataset.path, "own"
-        listed = list(dataset.samples(Files(location, [])))
-    else:
-        name = registry.name_of(dataset)
-        location = releases.folder_of(dataset, data_dir, far) if dataset.folder else Path()
-        listed, files = releases.read_release(dataset, name, location, download)
-        copy = "official" if releases.is_official(dataset, files) else "copy"
-    samples = [sample for sample in listed if sample.image is not None]
-    missing = [sample.id for sample in listed if sample.image is None]
-    if not samples:
-        raise OsrbenchError(
-            f"None of {name}'s images is in {location}. Looked for: {a_few(missing)}"
-        )
+def require_ids_and_labels(name: str, listed: Sequence[Sample]) -> None:
     ids = pd.Index([sample.id for sample in listed])
     if ids.has_duplicates:
         raise OsrbenchError(f"{name} lists {a_few(ids[ids.duplicated()])} more than once.")
     if unlabelled := [s.id for s in listed if not (isinstance(s.label, str) and s.label)]:
         raise OsrbenchError(f"{name} has no label, as text, for {a_few(unlabelled)}.")
-    problems = list(dataset.problems) if isinstance(dataset, Arrays) else []
-    if absent := max(dataset.size or 0, len(listed)) - len(samples):
-        copy = "partial"
-        problems += [] if dataset.partial else [_incomplete(name, absent, missing)]
-    return Manifest(dataset, name, copy, location, samples, missing, problems)

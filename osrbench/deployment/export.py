@@ -3,25 +3,23 @@
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Unpack
+from typing import Any
 
 from osrbench.contracts import registry
 from osrbench.contracts.detector import Detector
-from osrbench.datasets.manifest import DatasetSpec
+from osrbench.contracts.request import DatasetSpec, DetectorSpec
 from osrbench.deployment import layout
 from osrbench.deployment.model import Model
 from osrbench.errors import OsrbenchError, a_few, refuse
-from osrbench.features.embedded import Fit, FoldFeatures
+from osrbench.features.source import FoldFeatures
 from osrbench.records.provenance import describe
-from osrbench.records.schema import Record
+from osrbench.records.schema import DetectorInfo, Record
 from osrbench.records.store import build_record
 from osrbench.reports.card import model_card
 from osrbench.runner.detection import ask, fitted
-from osrbench.runner.experiment import Experiment, prepare
-from osrbench.runner.pipeline import benchmark
-from osrbench.runner.request import DetectorSpec, Options, Request
-from osrbench.runner.selection import unmet_needs
-from osrbench.runner.tables import projection
+from osrbench.runner.planning import Experiment, plan, unmet_needs
+from osrbench.runner.projection import projection
+from osrbench.runner.scoring import score
 from osrbench.storage import atomic, cache
 from osrbench.storage.hashing import file_digests
 from osrbench.storage.pickles import pickles_in
@@ -40,11 +38,12 @@ def _folder_problems(out: Path, overwrite: bool) -> Iterator[str]:
 
 def _plugin_problems(experiment: Experiment, detector: Detector) -> Iterator[str]:
     yield from unmet_needs(detector, experiment)
-    if experiment.embedder is None:
-        yield "An .npz has no embedder, so no model could read a photo. Export from images."
-    for plugin in filter(None, (experiment.embedder, detector)):
-        if registry.entry_point(plugin) is None:
-            yield f"{type(plugin).__name__} must be an installed plugin for a model to load it."
+    if not experiment.source.has_embedder:
+        yield "These features have no embedder, so no model could read a photo. Export from images."
+        return
+    for plugin in (experiment.setup.embedder, DetectorInfo(**describe(detector))):
+        if plugin.distribution is None:
+            yield f"{plugin.name} must be an installed plugin for a model to load it."
 
 
 def _write(
@@ -63,7 +62,7 @@ def _write(
         classes=record.task.classes,
         threshold=record.thresholds[0],
         seed=record.seed,
-        notice=experiment.manifest.dataset.notice,
+        notice=experiment.source.about.notice,
         embedder=record.embedder,
         detector=record.detector,
         reference_scores=reference.scores.tolist(),
@@ -87,21 +86,22 @@ def export(
     *,
     out: str | Path,
     overwrite: bool = False,
-    **options: Unpack[Options],
+    **options: Any,
 ) -> Path:
     """Save the model that `run` measures on the first fold, with its test figures."""
-    out, request = Path(out).expanduser().resolve(), Request(dataset, **options)
-    if request.folds != 1 or detector == "all":
+    out = Path(out).expanduser().resolve()
+    if options.get("folds", 1) != 1 or detector == "all":
         raise OsrbenchError("A model is one detector on one fold.")
     chosen = registry.create(Detector, detector)
     with cache.bounded():
-        experiment = prepare(request, list(_folder_problems(out, overwrite)))
+        experiment = plan(
+            {"dataset": dataset, **options}, None, list(_folder_problems(out, overwrite))
+        )
         refuse(list(_plugin_problems(experiment, chosen)))
-        fit = Fit(experiment, 0)
-        weights = fit.folder  # first, so that the features are those of these very weights
-        fold = fit.features()
-        fields, scores = benchmark(experiment, [fold], chosen, describe(chosen), {})
-        record, _ = build_record(fields | {"name": out.name}, scores, projection(experiment, fold))
+        weights = experiment.source.saved_embedder(0)
+        [fold] = experiment.features()
+        fields, scores = score(experiment, [fold], chosen, DetectorInfo(**describe(chosen)), {})
+        record, _ = build_record(fields, scores, projection(experiment.source.task, fold))
         with atomic.write_folder(out) as draft:
             shutil.copytree(weights, draft / layout.EMBEDDER)
             _write(draft, experiment, fold, chosen, record)

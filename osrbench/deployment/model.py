@@ -5,21 +5,21 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from pydantic import ValidationError
 
 from osrbench.contracts import registry
 from osrbench.contracts.detector import Detector
 from osrbench.contracts.embedder import Embedder
 from osrbench.contracts.features import HEAD
+from osrbench.contracts.request import listed
 from osrbench.datasets.images import Images, Unreadable, read_all
 from osrbench.datasets.listing import is_image, walk
 from osrbench.deployment import layout
-from osrbench.errors import OsrbenchError, a_few, not_a, refuse
-from osrbench.features.embedded import valid_features
+from osrbench.errors import OsrbenchError, a_few, refuse
 from osrbench.features.probe import with_head
+from osrbench.features.source import valid_features
+from osrbench.records.store import read_json
 from osrbench.runner.detection import ask, fitted
 from osrbench.runner.machine import choose_context
-from osrbench.runner.request import listed
 from osrbench.storage.hashing import file_digests
 
 ImagePaths = str | Path | Sequence[str | Path]
@@ -38,15 +38,7 @@ class Prediction:
 
 
 def _read_description(folder: Path) -> layout.Description:
-    try:
-        about = layout.Description.model_validate_json((folder / layout.DESCRIPTION).read_bytes())
-    except OSError:
-        raise not_a("model", folder / layout.DESCRIPTION) from None
-    except ValidationError as error:
-        first = error.errors()[0]
-        raise OsrbenchError(
-            f"{folder} is not a valid model ({first['loc']}: {first['msg']})."
-        ) from None
+    about = read_json(layout.Description, folder / layout.DESCRIPTION, "model")
     present = file_digests(folder)
     if damaged := [name for name, hashed in about.files.items() if present.get(name) != hashed]:
         raise OsrbenchError(
@@ -72,6 +64,7 @@ class Model:
         train = layout.read_features(folder, "train")
         validation = layout.read_features(folder, "validation", len(train))
         detector = registry.build(Detector, about.detector.name, about.detector.options)
+        detector.revision = about.detector.revision  # its threshold is for that one's scores
         self._detector = fitted(detector, context, train, validation)
         self._head = {name: train[name] for name in HEAD if about.embedder.linear_probe}
 

@@ -1,7 +1,8 @@
 """A board's folder: its settings, its task file and its records."""
 
 import hashlib
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -10,7 +11,8 @@ from typing import Any, Literal
 import pandas as pd
 from pydantic import Field
 
-from osrbench.errors import OsrbenchError, a_few
+from osrbench.contracts.request import REJECT_RATE
+from osrbench.errors import OsrbenchError
 from osrbench.protocols.task import Task
 from osrbench.records import parquet
 from osrbench.records.schema import Hash, ProtocolInfo, Share, Strict
@@ -18,7 +20,6 @@ from osrbench.records.store import read_json
 from osrbench.storage import atomic
 
 SETTINGS, TASK, RECORDS = "board.json", "task.parquet", "records"
-REJECT_RATE = 0.05
 FIXED_THRESHOLD = "A board takes calibrated thresholds only, and this detector fixes its own."
 SAMPLE: dict[str, type] = {"set": str, "id": str, "label": str, "group": int}
 
@@ -55,6 +56,10 @@ class Board:
     """Each sample's set, id, label and group, and its part in each fold."""
 
     @property
+    def dataset_name(self) -> str:
+        return re.split(r":(?=\w+=)", self.settings.dataset)[0]
+
+    @property
     def options(self) -> dict[str, Any]:
         """The arguments of `run` that give this task."""
         settings, options = self.settings, self.settings.protocol.options
@@ -71,7 +76,11 @@ class Board:
         unknown = self.settings.protocol.options.unknown
         parts = [rows[column].to_numpy() for column in _fold_columns(self.settings.protocol)]
         classes = sorted(set(rows["label"]) - set(unknown))
-        return Task(rows, classes, unknown, parts, self.settings.split)
+        far, last = {}, rows
+        for name, table in self.table.drop(rows.index).groupby("set"):
+            far[str(name)] = table.assign(group=table["group"] - last["group"].max() - 1)
+            last = table
+        return Task(rows, classes, unknown, parts, self.settings.split, far)
 
     @cached_property
     def scored(self) -> pd.DataFrame:
@@ -80,9 +89,7 @@ class Board:
         rows = pd.concat(self.table[[*SAMPLE]].assign(fold=n, part=self.table[c]) for n, c in folds)
         return rows[rows["part"].isin(["validation", "test"])]
 
-    def differences(
-        self, protocol: ProtocolInfo, task_hash: str, far_hashes: Mapping[str, str]
-    ) -> Iterator[str]:
+    def differences(self, protocol: ProtocolInfo) -> Iterator[str]:
         """Why a run with these settings does not belong here."""
         ours, theirs = (
             {"protocol": each.name} | each.options.model_dump()
@@ -91,31 +98,24 @@ class Board:
         for name in ours:
             if ours[name] != theirs[name]:
                 yield f"The board's {name} is {ours[name]}, not {theirs[name]}."
-        if ours == theirs and task_hash != self.settings.task_hash:
-            yield f"The ids, labels or groups differ from the board's {self.settings.dataset}."
-        if far_hashes != self.settings.far_hashes:
-            wanted = a_few(self.settings.far) or "none"
-            yield f"The far sets, or their ids, differ from the board's ({wanted})."
 
 
 def _fold_columns(protocol: ProtocolInfo) -> list[str]:
     return [f"fold{number}" for number in range(protocol.options.folds)]
 
 
-def write_board(
-    folder: Path, task: Task, far_rows: Mapping[str, pd.DataFrame], **settings: Any
-) -> None:
-    columns = _fold_columns(ProtocolInfo(**settings["protocol"]))
+def write_board(folder: Path, task: Task, **settings: Any) -> None:
+    columns = _fold_columns(settings["protocol"])
     tables = [
         task.table.assign(set=task.sets(task.table), **dict(zip(columns, task.parts, strict=True))),
         *(
             rows.assign(set=name, **dict.fromkeys(columns, "test"))
-            for name, rows in far_rows.items()
+            for name, rows in task.far_rows.items()
         ),
     ]
     data = parquet.encode(pd.concat(tables)[[*SAMPLE, *columns]])
     settings |= {"task_hash": task.hash, "task_file_hash": hashlib.sha256(data).hexdigest()}
-    written = Settings(board_version=1, split=task.split, **settings)
+    written = Settings(board_version=1, split=task.split, far_hashes=task.far_hashes, **settings)
     atomic.write_file(folder / TASK, data)
     atomic.write_file(folder / SETTINGS, written.model_dump_json(indent=1).encode(), b"\n")
 
@@ -130,7 +130,9 @@ def load_board(path: str | Path) -> Board:
     columns = SAMPLE | dict.fromkeys(_fold_columns(settings.protocol), str)
     board = Board(folder, settings, parquet.decode(data, columns, folder / TASK))
     task = board.task
-    if task.hash != settings.task_hash or (task.table["set"] != task.sets(task.table)).any():
+    if (task.hash, task.far_hashes) != (settings.task_hash, settings.far_hashes) or (
+        task.table["set"] != task.sets(task.table)
+    ).any():
         raise OsrbenchError(changed)
     if settings.protocol.options.reject_rate != REJECT_RATE:
         raise OsrbenchError(f"{folder / SETTINGS}: a board's reject_rate is {REJECT_RATE}.")

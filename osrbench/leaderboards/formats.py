@@ -7,6 +7,7 @@ import re
 from osrbench.errors import printable
 from osrbench.leaderboards import sheets, summary
 from osrbench.leaderboards.ranking import Standings
+from osrbench.metrics import catalogue
 from osrbench.reports import markdown as md
 
 GENERATED = "Written by osrbench leaderboard. Do not edit."
@@ -63,7 +64,7 @@ def _cell(text: str) -> str:
 def comma_separated(standings: Standings) -> str:
     """Every metric that is not about a single class, as fractions."""
     present = {key for entry in standings.entries for key in entry.metrics}
-    others = (key for key in present if not key.startswith(("sensitivity.", "specificity.")))
+    others = (key for key in present if catalogue.parse(key).label is None)
     keys = list(dict.fromkeys([*standings.columns, *sorted(others)]))
     facts = [name for name in sheets.FACTS if name != "Rank"]
     ends = {"value": "", "low": ".low", "high": ".high"}

@@ -6,30 +6,25 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from osrbench.leaderboards.board import REJECT_RATE, Board, Reference
+from osrbench.contracts.request import REJECT_RATE
+from osrbench.leaderboards.board import Board, Reference
+from osrbench.leaderboards.verify import BoardRecord
+from osrbench.metrics import catalogue
+from osrbench.metrics.catalogue import parse
 from osrbench.records.compare import difference, require_one_task
-from osrbench.records.names import slug
+from osrbench.records.entry import Entry, slug
 from osrbench.records.schema import Metric, Record
-from osrbench.records.verify import VerifiedRecord
-from osrbench.reports import wording
 
-NEAR = {
-    "near.oscr": "OSCR",
-    "top1": "Top-1",
-    "near.auroc": "AUROC",
-    "near.ncs_at_mn5": "NCS at MN 5%",
-    "near.ncs": "NCS",
-    "mn": "MN",
-}
-CLOSED = {"top1": "Top-1", "balanced_accuracy": "Balanced accuracy", "mn": "MN"}
+NEAR = ("near.oscr", "top1", "near.auroc", "near.ncs_at_mn5", "near.ncs", "mn")
+CLOSED = ("top1", "balanced_accuracy", "mn")
 
 
 @dataclass(frozen=True, eq=False)
-class Entry:
-    verified: VerifiedRecord
+class Row:
+    verified: BoardRecord
     embedder: str
     detector: str
-    """As a command takes them, with enough options to tell them from their namesakes."""
+    """With their changed options, and any revision."""
     rank: int
     tied: bool
     """Whether a paired test cannot tell it from the best. True of the best itself."""
@@ -56,7 +51,7 @@ class Standings:
 
     name: str
     board: Board | None
-    entries: Sequence[Entry]
+    entries: Sequence[Row]
     columns: dict[str, str]
     """The heading of each metric shown. The first is the one that ranks."""
 
@@ -83,14 +78,15 @@ class Standings:
         given = self.board.settings.references if self.board else []
         return [*given, Reference(label="Chance", source=source, metrics=chance)]
 
-    def command(self, entry: Entry) -> str:
+    def command(self, entry: Row) -> str:
         record = entry.record
         if self.board:
             words = ["--board", "/".join(self.board.folder.resolve().parts[-2:])]
         else:
             words = _task_options(record)
-        words += ["--embedder", entry.embedder] * (record.embedder.family != "precomputed")
-        words += ["--detector", entry.detector] + ["--seed", str(record.seed)] * bool(record.seed)
+        words += ["--embedder", record.embedder.spec()] * (record.embedder.family != "precomputed")
+        words += ["--detector", record.detector.spec()]
+        words += ["--seed", str(record.seed)] * bool(record.seed)
         return shlex.join(["osrbench", "run", *words])
 
 
@@ -110,37 +106,40 @@ def _task_options(record: Record) -> list[str]:
     return [word for name, each in values.items() for v in each for word in (f"--{name}", str(v))]
 
 
-def _standings(name: str, group: Sequence[VerifiedRecord]) -> Standings:
-    columns = NEAR if group[0].record.protocol.options.unknown else CLOSED
-    key = next(iter(columns))
+def _standings(name: str, group: Sequence[BoardRecord]) -> Standings:
+    keys = NEAR if group[0].record.protocol.options.unknown else CLOSED
+    key = keys[0]
     group = sorted(group, key=lambda c: (-c.record.metrics[key].value, c.record.name))
     board = next((each.board for each in group if each.board), None)
     # Of two far sets with one name, the board's counts, or else the commoner.
     commonest = Counter((f.name, f.hash) for c in group for f in c.record.far).most_common()
     far = dict(pair for pair, _ in reversed(commonest))
     far |= board.settings.far_hashes if board else {}
-    embedders = wording.labels([each.record.embedder for each in group])
-    detectors = wording.labels([each.record.detector for each in group])
     values = [each.record.metrics[key].value for each in group]
     entries = []
-    for each, value, *labels in zip(group, values, embedders, detectors, strict=True):
+    for each, value in zip(group, values, strict=True):
         require_one_task(group[0], each)
-        others = {f"far.{f.name}" for f in each.record.far if far[f.name] != f.hash}
-        metrics = {
-            k: v for k, v in each.record.metrics.items() if k.rpartition(".")[0] not in others
-        }
+        others = {f.name for f in each.record.far if far[f.name] != f.hash}
+        metrics = {k: v for k, v in each.record.metrics.items() if parse(k).set not in others}
         tied = difference(group[0], each, key).sign < 1
-        entries.append(Entry(each, labels[0], labels[1], values.index(value) + 1, tied, metrics))
-    columns = columns | {f"far.{name}.ncs": f"NCS {name}" for name in sorted(far)}
-    return Standings(name, board, entries, columns)
+        entry = Entry.of(each.record, each.record.detector)
+        entries.append(
+            Row(each, entry.embedder, entry.detector, values.index(value) + 1, tied, metrics)
+        )
+    shown = [*keys, *(catalogue.key("ncs", name) for name in sorted(far))]
+    return Standings(name, board, entries, {each: catalogue.heading(each) for each in shown})
 
 
-def rank(records: Iterable[VerifiedRecord]) -> list[Standings]:
-    """A ranking for each task, in order of name. A record that is given twice counts once."""
-    tasks: dict[str, dict[object, VerifiedRecord]] = defaultdict(dict)
-    for each in sorted(records, key=lambda each: each.board is None):
-        tasks[each.record.task.hash].setdefault((each.record.name, each.record.scores_hash), each)
-    named: dict[str, Sequence[VerifiedRecord]] = {}
+def rank(records: Iterable[BoardRecord]) -> list[Standings]:
+    """A ranking for each task, in order of name. One record stands for an entry.
+
+    That is the board's first, or else the latest. It is never the best, which would reward retries.
+    """
+    tasks: dict[str, dict[object, BoardRecord]] = defaultdict(dict)
+    by_age = sorted(records, key=lambda each: (each.record.created, each.record.name))
+    for each in [*(r for r in by_age if r.board), *(r for r in reversed(by_age) if not r.board)]:
+        tasks[each.record.task.hash].setdefault(Entry.of(each.record, each.record.detector), each)
+    named: dict[str, Sequence[BoardRecord]] = {}
     for task, by_name in sorted(tasks.items()):
         first, *_ = group = list(by_name.values())
         default = (

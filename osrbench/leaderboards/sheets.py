@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from osrbench.leaderboards.ranking import Entry, Standings
+from osrbench.leaderboards.ranking import Row, Standings
 from osrbench.metrics.bootstrap import interval
 from osrbench.records.schema import Metric
 from osrbench.reports import wording
 
-FACTS: dict[str, Callable[[Entry], str]] = {
+FACTS: dict[str, Callable[[Row], str]] = {
     "Rank": lambda entry: f"{entry.rank}{'*' * entry.tied}",
     "Embedder": lambda entry: entry.embedder,
     "Detector": lambda entry: entry.detector,
@@ -67,7 +67,7 @@ def ranking(standings: Standings, brief: bool = False) -> Sheet:
 
 def spread(standings: Standings) -> list[Sheet]:
     """The entries that were trained with several seeds, if there are any."""
-    repeats: dict[tuple[str, str], dict[int, Entry]] = defaultdict(dict)
+    repeats: dict[tuple[str, str], dict[int, Row]] = defaultdict(dict)
     for entry in standings.entries:
         repeats[entry.embedder, entry.detector].setdefault(entry.record.seed, entry)
     keys = list(standings.columns)[:SPREAD_COLUMNS]

@@ -9,7 +9,7 @@ import numpy as np
 
 from osrbench.leaderboards import sheets, summary
 from osrbench.leaderboards.formats import GENERATED
-from osrbench.leaderboards.ranking import Entry, Standings
+from osrbench.leaderboards.ranking import Row, Standings
 from osrbench.reports import wording
 from osrbench.reports.curves import accepted, thresholds
 
@@ -45,7 +45,7 @@ def _axes(standings: Standings) -> list[Axis]:
     return [Axis.of(standings, key) for key in keys]
 
 
-def _curves(entry: Entry) -> dict[str, dict[str, str]]:
+def _curves(entry: Row) -> dict[str, dict[str, str]]:
     """Each unknown set's ROC and OSCR curves, as means over folds and as SVG points."""
     scores = entry.verified.scores
     curves = {}

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from osrbench.errors import a_few
-from osrbench.leaderboards.ranking import Entry, Standings
+from osrbench.leaderboards.ranking import Row, Standings
 from osrbench.records.compare import difference
 from osrbench.reports import wording
 
@@ -42,7 +42,7 @@ def credits(standings: Standings) -> list[str]:
     ]
 
 
-def _detector_for_detector(standings: Standings, ours: list[Entry], theirs: list[Entry]) -> str:
+def _detector_for_detector(standings: Standings, ours: list[Row], theirs: list[Row]) -> str:
     rivals = {entry.detector: entry for entry in reversed(theirs)}
     signs = Counter(
         difference(entry.verified, rivals.pop(entry.detector).verified, standings.ranked_by).sign
@@ -60,7 +60,7 @@ def _detector_for_detector(standings: Standings, ours: list[Entry], theirs: list
 def snn_against_alternatives(standings: Standings) -> Iterator[str]:
     """The best SNN against each other embedder's best. An embedder's lowest seed stands for it."""
     key, heading = standings.ranked_by, standings.columns[standings.ranked_by]
-    by_embedder: dict[str, list[Entry]] = {}
+    by_embedder: dict[str, list[Row]] = {}
     for entry in standings.entries:
         rivals = (e.record.seed for e in standings.entries if e.embedder == entry.embedder)
         if entry.record.seed == min(rivals):

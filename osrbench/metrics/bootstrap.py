@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from osrbench.errors import OsrbenchError
+from osrbench.metrics import catalogue
 from osrbench.metrics.figures import Figures, Fold, figures, thresholds
 from osrbench.threads import in_place_of_blas_threads
 
@@ -94,14 +95,11 @@ def replicates(
 def _support(test: pd.DataFrame, key: str) -> int:
     """How many independent groups a metric rests on."""
     known = test[test["set"] == "known"]
-    kind, _, name = key.partition(".")
-    if kind in ("sensitivity", "specificity"):
-        return known["group"][(known["label"] == name) == (kind == "sensitivity")].nunique()
-    if not name:
-        return known["group"].nunique()
-    unknown = test[test["set"] == ("near" if kind == "near" else name.rpartition(".")[0])]
-    count = unknown["group"].nunique()
-    return count if key.endswith(".ncs") else min(count, known["group"].nunique())
+    name, unknown_set, label = catalogue.parse(key)
+    if label is not None:
+        return known["group"][(known["label"] == label) == (name == "sensitivity")].nunique()
+    count = test["group"][test["set"] == (unknown_set or "known")].nunique()
+    return count if name == "ncs" else min(count, known["group"].nunique())
 
 
 def interval(values: np.ndarray) -> dict[str, float]:

@@ -10,14 +10,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from osrbench.metrics import catalogue
 from osrbench.metrics.threshold import TOLERANCE, rank
 
 Figures = dict[str, np.ndarray]
-
-
-def set_key(name: str) -> str:
-    """How metric keys spell an unknown set."""
-    return name if name == "near" else f"far.{name}"
 
 
 @dataclass(frozen=True)
@@ -147,9 +143,9 @@ def figures(fold: Fold, weights: np.ndarray, threshold: np.ndarray, mn: float) -
             "oscr": (novel * (kept_correct.take(below, 1) + kept_correct.take(through, 1))).sum(1)
             / pairs,
         }
-        result[f"{set_key(name)}.ncs"] = caught / size
+        result[catalogue.key("ncs", name)] = caught / size
         result |= {
-            f"{set_key(name)}.{key}": np.where(pairs > 0, value, np.nan)
+            catalogue.key(key, name): np.where(pairs > 0, value, np.nan)
             for key, value in values.items()
         }
     for name, per_class in (("sensitivity", sensitivity), ("specificity", specificity)):

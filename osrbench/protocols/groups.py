@@ -4,10 +4,15 @@ import re
 from collections.abc import Iterable, Sequence
 
 import numpy as np
+import pandas as pd
+lazy from scipy.sparse import coo_array
+lazy from scipy.sparse.csgraph import connected_components
 
 from osrbench.datasets.manifest import Manifest
 from osrbench.datasets.tables import Row, column_name
 from osrbench.errors import OsrbenchError, a_few, suggest
+from osrbench.storage import cache
+from osrbench.storage.hashing import digest
 
 GROUP_LIKE = re.compile(
     r"(patient|pat|pt|subject|subj|participant|person|individual|lesion|case|study|visit|animal"
@@ -49,21 +54,12 @@ def _names(manifest: Manifest, group_by: str | None) -> list[str]:
 
 def number_groups(ids: Sequence[str], links: Iterable[tuple[str, str]]) -> np.ndarray:
     """Join linked ids. Groups are numbered by their smallest id, so their names play no part."""
-    parent = {name: name for name in ids}
-
-    def root(name: str) -> str:
-        while parent[name] != name:
-            parent[name] = parent[parent[name]]
-            name = parent[name]
-        return name
-
-    for pair in links:
-        if all(name in parent for name in pair):
-            low, high = sorted(map(root, pair))
-            parent[high] = low
-    roots = [root(name) for name in ids]
-    numbers = {name: number for number, name in enumerate(sorted(set(roots)))}
-    return np.array([numbers[name] for name in roots])
+    names = pd.Index(sorted(ids))
+    pairs = names.get_indexer(pd.Index([name for pair in links for name in pair])).reshape(-1, 2)
+    pairs = pairs[(pairs >= 0).all(1)]
+    graph = coo_array((np.ones(len(pairs)), pairs.T), shape=(len(names),) * 2)
+    numbers = pd.factorize(connected_components(graph, directed=False)[1])[0]
+    return numbers[names.get_indexer(pd.Index(ids))]
 
 
 def _sharing(ids: Sequence[str], keys: Sequence[str]) -> list[tuple[str, str]]:
@@ -84,4 +80,6 @@ def find_groups(
         links += _sharing(ids, identities)
         repeats = len(identities) - len(set(identities))
         notes.append(f"Identical samples are merged into one group: {repeats:,} repeats found.")
-    return number_groups(ids, links), notes
+    # Importing scipy would add a fifth to a run that finds all else in the cache.
+    numbers = cache.value("groups", digest(ids, links), lambda: number_groups(ids, links).tolist())
+    return np.array(numbers), notes

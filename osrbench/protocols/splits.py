@@ -12,7 +12,8 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-FOLDS = 5
+from osrbench.contracts.request import FOLDS
+
 VALIDATION_PERCENT = 15
 
 

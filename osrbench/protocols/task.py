@@ -1,18 +1,17 @@
 """A task: a dataset's ids, labels and groups, its folds and its unknown classes."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
+from osrbench.contracts.request import FOLDS, ProtocolName
 from osrbench.errors import OsrbenchError, a_few, refuse, suggest
 from osrbench.protocols import splits
 from osrbench.storage.hashing import digest
-
-ProtocolName = Literal["grouped", "paper"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,9 +26,30 @@ class Task:
     parts: Sequence[np.ndarray]
     """For each fold, each row's part: train, validation, test, or nothing."""
     split: Literal["grouped", "paper", "given"]
+    far: Mapping[str, pd.DataFrame] = field(default_factory=dict)
+    """Each far set's rows, in the same form and in order of name. Each numbers its own groups."""
+
+    @cached_property
+    def far_hashes(self) -> dict[str, str]:
+        return {n: digest(t["id"].tolist(), t["group"].tolist()) for n, t in self.far.items()}
+
+    @cached_property
+    def far_rows(self) -> dict[str, pd.DataFrame]:
+        """The far sets with group numbers that no other set has, as they are stored."""
+        rows, last = {}, self.table
+        for name, table in self.far.items():
+            rows[name] = last = table.assign(group=table["group"] + last["group"].max() + 1)
+        return rows
 
     def rows(self, fold: int, part: str) -> pd.DataFrame:
         return self.table[self.parts[fold] == part]
+
+    def numbered(self, fold: int) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+        """The class and group numbers of train and validation, which tell nothing about test."""
+        both = pd.concat([train := self.rows(fold, "train"), self.rows(fold, "validation")])
+        labels = pd.Index(self.classes).get_indexer(pd.Index(both["label"]))
+        groups, cut = pd.factorize(both["group"])[0], len(train)
+        return {"train": (labels[:cut], groups[:cut]), "validation": (labels[cut:], groups[cut:])}
 
     def sets(self, rows: pd.DataFrame) -> np.ndarray:
         return np.where(rows["label"].isin(self.classes), "known", "near")
@@ -83,9 +103,9 @@ def _class_problems(
 
 def _small_classes(known: pd.DataFrame) -> Iterator[str]:
     for label, count in known.groupby("label")["group"].nunique().items():
-        if count < splits.FOLDS:
+        if count < FOLDS:
             yield (
-                f"Class {label!r} is too small to split: it has {count} of the {splits.FOLDS} "
+                f"Class {label!r} is too small to split: it has {count} of the {FOLDS} "
                 "independent groups needed. Add samples, or use --exclude or --unknown."
             )
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from osrbench.errors import OsrbenchError
-from osrbench.leaderboards.verify import Place, check_all
+from osrbench.metrics import catalogue
 from osrbench.metrics.bootstrap import interval
 from osrbench.records.schema import Metric, Record
 from osrbench.records.verify import VerifiedRecord
@@ -54,22 +54,9 @@ def difference(first: VerifiedRecord, second: VerifiedRecord, key: str) -> Diffe
 def differences(first: VerifiedRecord, second: VerifiedRecord) -> dict[str, Difference]:
     require_one_task(first, second)
     theirs = {(far.name, far.hash) for far in second.record.far}
-    far = {f"far.{f.name}" for f in first.record.far if (f.name, f.hash) in theirs}
+    others = {f.name for f in first.record.far if (f.name, f.hash) not in theirs}
     return {
         key: difference(first, second, key)
         for key in first.record.metrics
-        if key in second.record.metrics
-        and (not key.startswith("far.") or key.rpartition(".")[0] in far)
+        if key in second.record.metrics and catalogue.parse(key).set not in others
     }
-
-
-def one_record(place: Place) -> VerifiedRecord:
-    found = list(check_all(place, cached=True))
-    if len(found) != 1:
-        raise OsrbenchError(f"{place} holds {len(found):,} records. Name one.")
-    return found[0]
-
-
-def compare(first: Place, second: Place) -> dict[str, Difference]:
-    """Every metric of the first record less the second's. A far set counts if both have it."""
-    return differences(one_record(first), one_record(second))

@@ -3,10 +3,13 @@
 import ast
 import functools
 import os
+import platform
 import sys
 import time
 import uuid
 from collections.abc import Iterator
+from contextlib import suppress
+from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Any
 
@@ -17,9 +20,27 @@ from osrbench.contracts.plugin import Plugin
 from osrbench.errors import OsrbenchError
 from osrbench.storage.hashing import digest, file_digest, file_digests, stamp
 
+LIBRARIES = ("osrbench", "numpy", "pillow", "torch", "timm", "scikit-learn", "scipy", "pytorch-ood")
+
 
 @functools.cache
-def _imports(file: Path, version: object) -> list[tuple[int, str]]:
+def libraries() -> dict[str, str]:
+    found = {"python": platform.python_version()}
+    for name in LIBRARIES:
+        with suppress(PackageNotFoundError):
+            found[name] = version(name)
+    return found
+
+
+@functools.cache
+def core_hash(*packages: str) -> str:
+    """Of parts of osrbench itself, which `code_hash` leaves out."""
+    files = (file for name in packages for file in Path(__file__).parents[1].glob(f"{name}/*.py"))
+    return digest(sorted(map(file_digest, files)))
+
+
+@functools.cache
+def _imports(file: Path, changed: object) -> list[tuple[int, str]]:
     """The level and dotted name of all that a file may import, inside functions too."""
     found = []
     for node in ast.walk(ast.parse(file.read_bytes())):
@@ -98,6 +119,7 @@ def describe(plugin: Plugin) -> dict[str, Any]:
         "name": registry.name_of(plugin),
         "options": {name: _recorded(name, value) for name, value in plugin.options.items()},
         "changed": [k for k, value in plugin.options.items() if value != getattr(type(plugin), k)],
+        "revision": plugin.revision,
         "distribution": package.name if package else None,
         "version": package.version if package else None,
         "code": code_hash(type(plugin)),

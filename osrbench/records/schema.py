@@ -1,10 +1,12 @@
 """The content of record.json."""
 
-from collections.abc import Collection
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, PrivateAttr
+
+from osrbench.contracts.request import Request
 
 Hash = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -28,17 +30,18 @@ class PluginInfo(Strict):
     name: str
     options: dict[str, JsonValue] = Field(description="Every option, defaults included.")
     changed: list[str] = Field([], description="The options that differ from their defaults.")
+    revision: int = Field(1, ge=1, description="Raised by its author when its results change.")
     distribution: str | None = Field(description="Null for an unregistered plugin.")
     version: str | None
     code: Hash = Field(description="Of the plugin's source; random where that cannot be read.")
     citation: str
 
-    def spec(self, also: Collection[str] = ()) -> str:
-        """As a command takes it, with the changed options and any further ones."""
+    def spec(self) -> str:
+        """As a command takes it, with the changed options."""
         options = [
             f"{key}={str(value).lower() if value is None or isinstance(value, bool) else value}"
             for key, value in self.options.items()
-            if key in self.changed or key in also
+            if key in self.changed
         ]
         return f"{self.name}:{','.join(options)}" if options else self.name
 
@@ -58,13 +61,13 @@ class FarInfo(DatasetInfo):
 class EmbedderInfo(PluginInfo):
     family: Literal["siamese", "softmax", "frozen", "precomputed"]
     pretraining: str
-    linear_probe: bool = Field(description="Whether the core fitted the logits' head.")
-    chosen: list[dict[str, JsonValue]] = Field(description="What fitting decided, by fold.")
+    linear_probe: bool = Field(False, description="Whether the core fitted the logits' head.")
+    chosen: list[dict[str, JsonValue]] = Field([], description="What fitting decided, by fold.")
 
 
 class DetectorInfo(PluginInfo):
-    calibrated: bool = Field(description="False if the detector fixed the thresholds.")
-    chosen: list[dict[str, JsonValue]] = Field(description="What fitting decided, by fold.")
+    calibrated: bool = Field(True, description="False if the detector fixed the thresholds.")
+    chosen: list[dict[str, JsonValue]] = Field([], description="What fitting decided, by fold.")
 
 
 class ProtocolOptions(Strict):
@@ -79,6 +82,13 @@ class ProtocolOptions(Strict):
 class ProtocolInfo(Strict):
     name: Literal["grouped", "paper"]
     options: ProtocolOptions
+
+    @classmethod
+    def of(cls, request: Request, unknown: Sequence[str]) -> ProtocolInfo:
+        asked = {name: getattr(request, name) for name in ProtocolOptions.model_fields}
+        return cls.model_validate(
+            {"name": request.protocol, "options": asked | {"unknown": unknown}}
+        )
 
 
 class Counts(Strict):
@@ -109,29 +119,55 @@ class Environment(Strict):
     libraries: dict[str, str]
 
 
-class Record(Strict):
-    """One embedder and one detector on all folds of one task."""
+class FeaturesInfo(Strict):
+    origin: Literal["trained", "supplied", "published"] = Field(
+        description="Made by the runner, given as arrays, or a board's published features."
+    )
+    name: str = Field(
+        default="", description="Of the file of arrays, or of the published features."
+    )
+    hash: Hash | None = Field(default=None, description="Of that file, or of the published files.")
 
-    schema_version: Literal[1]
-    metric_version: int
-    name: str = Field(description="The folder's name: a slug, and a hash of the request.")
-    created: str = Field(description="UTC, in ISO 8601.")
+
+class Setup(Strict):
+    """What the detectors of one run share. It is known before any training."""
+
     seed: int
     dataset: DatasetInfo
     far: list[FarInfo]
     protocol: ProtocolInfo
     embedder: EmbedderInfo
-    detector: DetectorInfo
+    features: FeaturesInfo | None = Field(None, description="Absent in schema_version 1.")
     task: TaskInfo
+    notes: list[str]
+    environment: Environment
+
+    @property
+    def source(self) -> FeaturesInfo:
+        """Where the features came from, in any schema_version."""
+        if self.features or self.embedder.family != "precomputed":
+            return self.features or FeaturesInfo(origin="trained")
+        return FeaturesInfo(
+            origin="supplied", name=self.dataset.name, hash=self.dataset.fingerprint
+        )
+
+
+class Record(Setup):
+    """One embedder and one detector on all folds of one task."""
+
+    schema_version: Literal[1, 2]
+    metric_version: int
+    name: str = Field(description="The folder's name: a slug, and a hash of the entry.")
+    created: str = Field(description="UTC, in ISO 8601.")
+    detector: DetectorInfo
     thresholds: list[float] = Field(description="By fold. A higher score is rejected.")
     metrics: dict[str, Metric]
     confusion: Confusion
-    notes: list[str]
     timings: dict[str, float] = Field(description="Seconds spent by this run; cached work is free.")
-    environment: Environment
     features_hash: Hash
     scores_hash: Hash = Field(description="Of the file scores.parquet.")
     projection_hash: Hash = Field(description="Of the file projection.parquet.")
+    checksum: Hash | None = Field(None, description="Of the other fields; not in version 1.")
 
     _folder: Path = PrivateAttr()
 

@@ -29,7 +29,14 @@ def build_record(
     """The record, and the encoded tables that it holds the hashes of."""
     files = {"scores": parquet.encode(scores), "projection": parquet.encode(projection)}
     hashes = {f"{name}_hash": hashlib.sha256(data).hexdigest() for name, data in files.items()}
-    return Record.model_validate(fields | hashes), files
+    record = Record.model_validate(fields | hashes)
+    stored = Record.model_validate(record.model_dump())  # in which every field counts as set
+    return stored.model_copy(update={"checksum": checksum(stored)}), files
+
+
+def checksum(record: Record) -> str:
+    """Of the fields that it was written with, so that later releases can add others."""
+    return digest(record.model_dump(mode="json", exclude={"checksum"}, exclude_unset=True))
 
 
 def write_record(out: Path, record: Record, files: dict[str, bytes]) -> Record:

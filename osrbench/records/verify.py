@@ -1,7 +1,7 @@
 """All that can be checked about one record, from its files alone."""
 
 import itertools
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -10,19 +10,21 @@ import numpy as np
 import pandas as pd
 
 from osrbench.errors import OsrbenchError, a_few
-from osrbench.leaderboards.board import FIXED_THRESHOLD, Board
 from osrbench.metrics import bootstrap
 from osrbench.metrics.confusion import confusion
 from osrbench.metrics.figures import Figures
 from osrbench.metrics.threshold import calibrate
-from osrbench.records.names import name_of
-from osrbench.records.schema import Record
-from osrbench.records.store import FILES, load_projection, load_record, load_scores
+from osrbench.records.entry import name_for, prefix
+from osrbench.records.schema import Record, Setup
+from osrbench.records.store import checksum, load_projection, load_record, load_scores
 from osrbench.storage import cache
 from osrbench.storage.hashing import digest
 
 TOLERANCE = 1e-9
 IDENTITY = ["fold", "part", "set", "id", "label", "group"]
+EDITED = "Its settings have been edited: they do not give its hashes."
+
+type Rules = Callable[[Record, pd.DataFrame], Iterable[str]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +32,6 @@ class VerifiedRecord:
     """A record that has passed, with what was read and computed on the way."""
 
     record: Record
-    board: Board | None
     scores: pd.DataFrame
     rounds: Figures
     """Each metric on the table itself, then in each bootstrap round."""
@@ -42,42 +43,31 @@ class VerifiedRecord:
         return digest(rows.sort_values(["fold", "id"]).to_dict("list"))
 
 
-def _files(folder: Path) -> Iterator[str]:
-    entries = [path for path in folder.iterdir() if path.name != ".DS_Store"]
-    if links := [path.name for path in (folder, *entries) if path.is_symlink()]:
-        yield f"{a_few(links)} is a link, and a record holds its own files."
-    if extra := sorted({path.name for path in entries} - set(FILES)):
-        yield f"A record on a board holds {a_few(FILES)} alone. Remove {a_few(extra)}."
+def _is_unedited(record: Record) -> bool:
+    if record.schema_version > 1:
+        named = record.name.startswith(name_for(record, record.detector))
+        return named and record.checksum == checksum(record)
+    # Version 1 has no checksum, and its name hashes all that was known before training.
+    fitted = {"chosen", "linear_probe", "calibrated"}
+    fields = record.model_dump(
+        mode="json",
+        include={*Setup.model_fields, "detector"},
+        exclude={"embedder": fitted, "detector": fitted},
+        exclude_unset=True,
+    )
+    detector = fields.pop("detector")
+    hashed = digest(fields, detector, record.metric_version)[:12]
+    return record.name == prefix(record, record.detector) + hashed
 
 
 def _fields(record: Record) -> Iterator[str]:
     if record.metric_version != bootstrap.METRIC_VERSION:
         yield f"Its metric_version is {record.metric_version}, which this osrbench cannot compute."
-    elif record.name != name_of(record):
-        yield "Its settings have been edited: they do not give the hash in its name."
     if {len(record.thresholds), len(record.task.counts)} != {record.protocol.options.folds}:
         yield "It must have one threshold and one set of counts a fold."
     sets = ["known", "near", *(far.name for far in record.far)]
     if any(len(set(names)) < len(names) for names in (sets, record.task.classes)):
         yield "It names a class or a set twice."
-
-
-def _membership(record: Record, board: Board) -> Iterator[str]:
-    far = {each.name: each.hash for each in record.far}
-    yield from board.differences(record.protocol, record.task.hash, far)
-    if not record.detector.calibrated:
-        yield FIXED_THRESHOLD
-    if record.folder.resolve().name != record.name:
-        yield f"Its folder must be named {record.name}."
-    if record.task.hash == board.task.hash and record.task.model_dump() != board.task.description:
-        yield "Its classes or counts are not those of the board's task file."
-
-
-def _against_task(scores: pd.DataFrame, board: Board) -> Iterator[str]:
-    both = scores[IDENTITY].merge(board.scored[IDENTITY], "outer", indicator="side")
-    for side, what in (("right_only", "missing or altered"), ("left_only", "not in the task")):
-        if len(ids := both["id"][both["side"] == side]):
-            yield f"Against the board's task file, {len(ids):,} rows are {what}: {a_few(ids, 3)}."
 
 
 def _rows(record: Record, scores: pd.DataFrame) -> Iterator[str]:
@@ -140,24 +130,26 @@ def _rounds(record: Record, scores: pd.DataFrame, cached: bool) -> Figures:
     return cache.arrays("rounds", key, compute) if cached else compute()
 
 
-def check(folder: Path, board: Board | None = None, cached: bool = False) -> VerifiedRecord:
+def verify_record(
+    folder: Path, cached: bool = False, rules: Rules = lambda *_: ()
+) -> VerifiedRecord:
     """Raises an error with the problems of the first stage that has any.
 
     With `cached`, the bootstrap of a scores file that was seen before is not run again.
+    `rules` names further problems, such as those of a board.
     """
 
-    def refuse(*stages: Iterator[str]) -> None:
+    def refuse(*stages: Iterable[str]) -> None:
         if problems := [f"{folder}: {problem}" for problem in itertools.chain(*stages)]:
             raise OsrbenchError(*problems)
 
-    if board and folder.is_dir():
-        refuse(_files(folder))
     record = load_record(folder)
-    refuse(_fields(record), _membership(record, board) if board else iter(()))
+    refuse(_fields(record))
     scores = load_scores(record)
     load_projection(record)
-    refuse(_rows(record, scores), _against_task(scores, board) if board else iter(()))
+    refuse(rules(record, scores), _rows(record, scores))
     refuse(_decisions(record, scores))
     rounds = _rounds(record, scores, cached)
     refuse(_metrics(record, bootstrap.summarise(rounds, scores[scores["part"] == "test"])))
-    return VerifiedRecord(record, board, scores, rounds)
+    refuse([] if _is_unedited(record) else [EDITED])
+    return VerifiedRecord(record, scores, rounds)

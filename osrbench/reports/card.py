@@ -1,6 +1,6 @@
 """The model card of an exported model."""
 
-from osrbench.metrics.figures import set_key
+from osrbench.metrics import catalogue
 from osrbench.records.schema import Record
 from osrbench.reports import markdown, wording
 
@@ -9,7 +9,7 @@ def model_card(record: Record, notice: str) -> str:
     rows = {title: key for key, title in wording.KNOWN.items()}
     for name, heading in wording.set_titles(record).items():
         keys = ("ncs", "auroc", "oscr")
-        rows |= {f"{heading}, {wording.UNKNOWN[key]}": f"{set_key(name)}.{key}" for key in keys}
+        rows |= {f"{heading}, {wording.UNKNOWN[key]}": catalogue.key(key, name) for key in keys}
     rows |= {f"Sensitivity, {name}": f"sensitivity.{name}" for name in record.task.classes}
     data = record.dataset
     facts = [

@@ -12,8 +12,8 @@ import matplotlib
 import pandas as pd
 
 from osrbench.errors import OsrbenchError, refuse
+from osrbench.metrics import catalogue
 from osrbench.metrics.bootstrap import evaluate
-from osrbench.metrics.figures import set_key
 from osrbench.records.schema import Metric, Record
 from osrbench.records.store import load_record, load_scores
 from osrbench.reports import plots, wording
@@ -41,7 +41,7 @@ def _headline(record: Record) -> Iterator[Table]:
     yield Table("Known classes", "Accuracies ignore rejection.", ["", "Test"], rows)
     if sets := wording.set_titles(record):
         rows = [
-            [title, *(cell(f"{set_key(name)}.{key}") for name in sets)]
+            [title, *(cell(catalogue.key(key, name)) for name in sets)]
             for key, title in wording.UNKNOWN.items()
         ]
         caption = f"NCS is the share caught at the threshold, where MN is {cell('mn')}."

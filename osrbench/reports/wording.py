@@ -1,28 +1,12 @@
 """The words and number formats that tables, pages and model cards share."""
 
 import math
-from collections.abc import Sequence
 
 from osrbench.errors import a_few
-from osrbench.records.schema import Metric, PluginInfo, Record
+from osrbench.metrics import catalogue
+from osrbench.records.schema import Metric, Record
 
-KNOWN = {
-    "top1": "Top-1",
-    "top3": "Top-3",
-    "balanced_accuracy": "Balanced accuracy",
-    "reject_rate": "Rejected as new",
-    "mn": "Rejected, class mean (MN)",
-}
-UNKNOWN = {
-    "ncs": "Caught at that MN (NCS)",
-    "ncs_at_mn5": "NCS at MN 5%",
-    "auroc": "AUROC",
-    "aupr": "AUPR",
-    "oscr": "OSCR",
-    "accuracy": 'Top-1 with "new"',
-    "fpr_at_95_caught": "FPR at 95% caught",
-    "fnr_at_95_kept": "FNR at 95% kept",
-}
+KNOWN, UNKNOWN = catalogue.titles("known"), catalogue.titles("set")
 COPIES = {
     "official": "official release",
     "copy": "a copy, not verified as the official release",
@@ -49,18 +33,6 @@ def short_figure(metric: Metric | None) -> str:
 def gap(value: float, low: float, high: float) -> str:
     """A difference in percentage points, with its interval."""
     return f"{100 * value:+z.1f} ({100 * low:+z.1f} to {100 * high:+z.1f})"
-
-
-def labels(plugins: Sequence[PluginInfo]) -> list[str]:
-    """Each plugin's spec. Where a default has changed between records, it names that option too."""
-    namesakes: dict[str, list[PluginInfo]] = {}
-    for plugin in plugins:
-        namesakes.setdefault(plugin.spec(), []).append(plugin)
-    differing = {
-        spec: {k for each in group for k, v in each.options.items() if group[0].options.get(k) != v}
-        for spec, group in namesakes.items()
-    }
-    return [plugin.spec(differing[plugin.spec()]) for plugin in plugins]
 
 
 def title(record: Record) -> str:

@@ -1,30 +1,17 @@
 """The device and libraries of a run."""
 
-import functools
 import os
 import platform
-from contextlib import suppress
-from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
 lazy import torch
 
 from osrbench.contracts.plugin import Context
 from osrbench.errors import OsrbenchError
+from osrbench.records.provenance import libraries
 from osrbench.runner.allocator import keep_freed_memory
 from osrbench.storage import cache
 from osrbench.storage.hashing import digest
-
-LIBRARIES = ("osrbench", "numpy", "pillow", "torch", "timm", "scikit-learn", "scipy", "pytorch-ood")
-
-
-@functools.cache
-def libraries() -> dict[str, str]:
-    found = {"python": platform.python_version()}
-    for name in LIBRARIES:
-        with suppress(PackageNotFoundError):
-            found[name] = version(name)
-    return found
 
 
 def _probe() -> dict[str, bool]:

@@ -3,9 +3,9 @@
 import subprocess
 
 import pytest
-
 from osrbench.runner.experiment import prepare
-from osrbench.runner.request import Request
+
+from osrbench.contracts.request import Request
 
 
 @pytest.fixture

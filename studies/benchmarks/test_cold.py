@@ -6,10 +6,10 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-
-from osrbench.features.embedded import Fit
 from osrbench.runner.experiment import prepare
-from osrbench.runner.request import Request
+
+from osrbench.contracts.request import Request
+from osrbench.features.embedded import Fit
 from osrbench.training.loop import Loop
 from studies.benchmarks.peers.training import plain_loop
 from tests.support import COMMAND

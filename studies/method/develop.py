@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 import osrbench
-from osrbench.datasets.manifest import load_manifest
+from osrbench.datasets.loading import load_manifest
 
 RECORDS = Path(__file__).parent / "records"
 HELD_OUT = ("NEV", "SCC", "df", "bkl")

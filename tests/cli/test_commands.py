@@ -46,7 +46,9 @@ def test_all_detectors_are_ranked_and_a_failure_is_named(site):
     arguments = ["run", "--dataset", make_outputs(), "--unknown", "3", "--detector", "all"]
     done = cli(*arguments, status=1)
     assert "noisy failed: ValueError: no luck" in done.stderr
-    ranked = re.findall(r"^([a-z-]+) +(\d+\.\d) \(", done.stdout, re.M)
+    ranked = re.findall(
+        r"^ *\d+\*? +\S+ +([a-z-]+)(?: \(revision \d\))? +(\d+\.\d) \(", done.stdout, re.M
+    )
     assert {name for name, _ in ranked} == names - {"noisy"}
     assert [float(oscr) for _, oscr in ranked] == sorted(
         (float(v) for _, v in ranked), reverse=True

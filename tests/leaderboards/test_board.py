@@ -64,7 +64,8 @@ def test_a_copy_in_another_place_and_format_is_the_same_task():
         Image.open(path).copy().save(path, "BMP")
     [again] = osrbench.run("moved", "knn-radius", board=board, embedder=Thumbnails)
     assert again.dataset.fingerprint != record.dataset.fingerprint
-    assert len(osrbench.verify(board)) == 2
+    assert again.folder.parent == Path("results")
+    assert [*osrbench.verify(board)] == [record.folder]
 
 
 @pytest.mark.parametrize(

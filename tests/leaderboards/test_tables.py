@@ -14,7 +14,7 @@ import osrbench
 from osrbench import OsrbenchError
 from osrbench.leaderboards import formats, sheets, summary
 from osrbench.reports import markdown
-from tests.support import TINY, Thumbnails, cli, forge, make_board
+from tests.support import TINY, Thumbnails, cli, detector, forge, make_board
 
 RENDER = MarkdownIt("commonmark").enable(["table", "strikethrough"]).render
 
@@ -115,12 +115,16 @@ def test_own_results_join_the_board_of_their_task_once():
     assert (standings.name, len(standings.entries)) == ("colours", 2)
 
 
-def test_a_changed_default_shows_in_the_names():
-    board, [record] = make_board()
-    forge(record, lambda fields: fields["detector"]["options"].update(keep=0.5))
+def test_a_retry_gives_no_second_row_and_a_revision_does(monkeypatch):
+    board, [first] = make_board()
+    monkeypatch.setattr(type(detector("knn-radius")), "keep", 0.5)
     osrbench.run(board=board, detector="knn-radius", embedder=Thumbnails)
-    names = {entry.detector for entry in osrbench.leaderboard(board)[0].entries}
-    assert names == {"knn-radius:keep=0.5", "knn-radius:keep=1.0"}
+    [[row]] = (each.entries for each in osrbench.leaderboard(["results", board]))
+    assert row.record.scores_hash == first.scores_hash
+    monkeypatch.setattr(type(detector("knn-radius")), "revision", 2)
+    osrbench.run(board=board, detector="knn-radius", embedder=Thumbnails)
+    names = {row.detector for row in osrbench.leaderboard(board)[0].entries}
+    assert names == {"knn-radius", "knn-radius (revision 2)"}
 
 
 def test_check_fails_on_stale_tables_and_writes_nothing():

@@ -79,10 +79,13 @@ def test_forging_changes_nothing_by_itself(record):
         (("confusion", "new", "near", 3), 999, "confusion matrix"),
         (("embedder", "pretraining"), "none", "settings have been edited"),
         (("detector", "options", "keep"), 0.5, "settings have been edited"),
+        (("embedder", "linear_probe"), False, "settings have been edited"),
+        (("detector", "chosen"), [{}, {}], "settings have been edited"),
+        (("schema_version",), 1, "settings have been edited"),
         (("dataset", "copy"), "official", "settings have been edited"),
         (("detector", "calibrated"), False, "calibrated thresholds only"),
         (("metric_version",), 2, "metric_version is 2"),
-        (("schema_version",), 2, "not a valid record"),
+        (("schema_version",), 3, "not a valid record"),
         (("run_me",), "rm", "not a valid record"),
         (("scores_hash",), "0" * 64, "scores.parquet is missing or changed"),
     ],
@@ -222,5 +225,5 @@ def test_verify_needs_no_images_no_torch_no_plugin_and_no_cache(record, monkeypa
 
 
 def test_the_records_of_the_reproduction_verify():
-    first = sorted((ROOT / "docs/reproduction/records").iterdir())[0]
+    first = sorted((ROOT / "studies/reproduction/records").iterdir())[0]
     assert osrbench.verify(first) == {first: None}

@@ -16,7 +16,7 @@ from sklearn.datasets import load_digits
 import osrbench
 from osrbench import OsrbenchError
 from osrbench.contracts import registry
-from osrbench.datasets.manifest import load_manifest
+from osrbench.datasets.loading import load_manifest
 from osrbench.protocols.groups import find_groups
 from tests.support import quick_run
 

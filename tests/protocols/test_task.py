@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from sklearn.model_selection import train_test_split
 
 from osrbench import OsrbenchError
-from osrbench.datasets.manifest import load_manifest
+from osrbench.datasets.loading import load_manifest
 from osrbench.protocols.groups import find_groups, number_groups
 from osrbench.protocols.task import make_task
 

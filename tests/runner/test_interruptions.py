@@ -65,7 +65,7 @@ def test_a_killed_run(recovers, capsys, moment):
     assert done.returncode == -signal.SIGKILL
     assert not list(Path("results").glob("[!.]*"))
     recovers()
-    assert ("Resuming after epoch 1" in capsys.readouterr().err) == ("_loss" in moment)
+    assert ("Resuming after epoch 1" in capsys.readouterr().err) == ("loss" in moment)
 
 
 @pytest.mark.parametrize("room", [500, 200_000])

@@ -1,5 +1,6 @@
 """Read a plan, and multiply it out into jobs."""
 
+import dataclasses
 import itertools
 import math
 import tomllib
@@ -8,11 +9,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    create_model,
+)
 
 from osrbench.contracts import registry
+from osrbench.contracts.request import Request
 from osrbench.errors import OsrbenchError, a_few, refuse, suggest
-from osrbench.runner.request import Request
 
 MOST_BYTES = 1_000_000
 MOST_RECORDS = 100_000
@@ -22,8 +30,16 @@ Name = Annotated[str, AfterValidator(str.strip), Field(min_length=1)]
 type Several[T] = Annotated[list[T], BeforeValidator(lambda v: v if isinstance(v, list) else [v])]
 type Axis[T] = Annotated[Several[T], Field(min_length=1)]
 
+TYPES: dict[Any, Any] = {str: Name, list[str]: Several[Name]}
+SETTINGS: dict[str, Any] = {
+    each.name: (TYPES.get(each.metadata["type"], each.metadata["type"]) | None, None)
+    for each in dataclasses.fields(Request)
+    if f"{each.name}s" not in AXES
+}
+"""The options of a request that are not multiplied out."""
 
-class Grid(BaseModel):
+
+class Grid(create_model("Settings", **SETTINGS)):  # type: ignore[misc]
     """One product of axes. A key that is left out takes the default of `run`."""
 
     model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
@@ -34,16 +50,6 @@ class Grid(BaseModel):
     detectors: Axis[Name] = []
     seeds: Axis[int] = [0]
     options: dict[str, dict[str, Axis[bool | int | float | str]]] = {}
-    protocol: Name | None = None
-    folds: int | None = None
-    split_seed: int | None = None
-    unknown: Several[Name] | None = None
-    exclude: Several[Name] | None = None
-    far: Several[Name] | None = None
-    group_by: Name | None = None
-    reject_rate: float | None = None
-    device: Name | None = None
-    data_dir: Name | None = None
     out: Name | None = None
 
     def _varied(self, spec: str) -> Mapping[str, list[Any]]:
@@ -134,7 +140,7 @@ def _jobs(grid: Grid, folder: Path, out: Path | None) -> Iterator[Job]:
     fixed = grid.model_dump(exclude=AXES | {"out"}, exclude_none=True)
     try:
         for seed in grid.seeds:
-            Request("", seed=seed, **fixed)
+            Request(seed=seed, **fixed)
     except OsrbenchError as error:
         raise OsrbenchError(*(text.replace("--", "") for text in error.problems)) from None
     far = None if grid.far is None else [located(spec) for spec in grid.far]

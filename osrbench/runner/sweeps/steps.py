@@ -3,14 +3,14 @@
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from osrbench.contracts import registry
-from osrbench.contracts.detector import Detector
 from osrbench.errors import OsrbenchError, explain
-from osrbench.features.embedded import Fit
+from osrbench.leaderboards.board import load_board
 from osrbench.records.store import load_intact
-from osrbench.runner.pipeline import DetectorsFailed, by_record_name, run, set_up
-from osrbench.runner.selection import select, unmet_needs
+from osrbench.runner.pipeline import complete, destination
+from osrbench.runner.placing import Placement, place
+from osrbench.runner.planning import Experiment, choose_detectors, plan
 from osrbench.runner.sweeps.plan import Job
+from osrbench.storage import atomic, cache
 
 
 @dataclass(frozen=True)
@@ -37,44 +37,44 @@ class Outcome:
         return replace(self, failures=[*self.failures, *problems])
 
 
+def _plan(job: Job, **how: bool) -> tuple[Experiment, list[Placement], Outcome]:
+    """The experiment, the detectors that lack a record, and where the job stands."""
+    board = load_board(job.board) if job.board else None
+    out = destination(board, job.out)
+    experiment = plan(job.arguments, board, atomic.unwritable(out), **how)
+    outcome = Outcome(job.title, None if job.out else job.board, experiment.request.folds)
+    detectors = choose_detectors(job.detectors, experiment, outcome.failures)
+    pending = []
+    for each in {
+        p.folder: p for p in (place(experiment.setup, d, out) for d in detectors)
+    }.values():
+        if each.folder.exists() or (outcome.board and each.others):
+            outcome.skipped.append(each.others[0].folder if each.others else each.folder)
+            load_intact(outcome.skipped[-1])
+        else:
+            pending.append(each)
+    return experiment, pending, replace(outcome, pending=[each.about.spec() for each in pending])
+
+
 def list_pending(job: Job, download: bool = True) -> Outcome:
     """Which records a job lacks. A detector that cannot run does not hold up the others."""
     try:
-        experiment, out = set_up(job.arguments, job.board, job.out, pixels=False, download=download)
+        return _plan(job, pixels=False, download=download)[2]
     except Exception as error:
         return Outcome(job.title, pending=job.detectors).failed(error)
-    outcome = Outcome(job.title, None if job.out else job.board, len(experiment.task.parts))
-    seen = set()
-    for spec in job.detectors:
-        for each in registry.installed("detector") if spec == "all" else [spec]:
-            try:
-                detector = registry.create(Detector, each)
-                if spec == "all" and unmet_needs(detector, experiment):
-                    continue
-                [name] = by_record_name(experiment, select([detector], False, experiment)[0])
-                if name in seen:
-                    continue
-                seen.add(name)
-                if (out / name).exists():
-                    outcome.skipped.append(load_intact(out / name).folder)
-                else:
-                    outcome.pending.append(each)
-            except Exception as error:
-                outcome = outcome.failed(error)
-    return outcome
 
 
 def train(job: Job, fold: int) -> None:
     """Put one fold's features in the cache."""
-    Fit(set_up(job.arguments, job.board, job.out)[0], fold).features()
+    _plan(job)[0].source.features(fold)
 
 
 def score(job: Job, outcome: Outcome) -> Outcome:
     """Write the pending records, training first on any fold that the cache lacks."""
     try:
-        records = run(detector=outcome.pending, board=job.board, out=job.out, **job.arguments)
-    except DetectorsFailed as error:
-        records, outcome = list(error.records), outcome.failed(error)
+        with cache.bounded():
+            experiment, pending, outcome = _plan(job)
+            records = complete(experiment, pending, outcome.failures, {})
     except Exception as error:
         return outcome.failed(error)
     return replace(outcome, made=[record.folder for record in records], pending=[])

@@ -102,7 +102,7 @@ def fits():
 
 def contents(folder):
     records = map(osrbench.load_record, sorted(Path(folder).iterdir()))
-    return [record.model_dump(exclude={"created", "timings"}) for record in records]
+    return [record.model_dump(exclude={"created", "timings", "checksum"}) for record in records]
 
 
 def test_a_dry_run_trains_and_writes_nothing_and_knows_what_is_finished(plan):

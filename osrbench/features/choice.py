@@ -1,0 +1,40 @@
+"""Which source a request calls for."""
+
+from osrbench.contracts import registry
+from osrbench.contracts.embedder import Embedder
+from osrbench.contracts.plugin import Context
+from osrbench.contracts.request import Request
+from osrbench.datasets.arrays import ArrayManifest
+from osrbench.errors import OsrbenchError, collecting, refuse
+from osrbench.features.arrays import Supplied
+from osrbench.features.embedded import Embedded
+from osrbench.features.source import Source
+from osrbench.protocols.data import arrange, load_manifests
+from osrbench.protocols.task import Task
+
+DEFAULT_EMBEDDER = "snn-dinov2"
+
+
+def open_source(
+    request: Request, context: Context, task: Task | None, pixels: bool, download: bool
+) -> Source:
+    """`task` is a board's, if there is one. Without `pixels`, no image is decoded yet."""
+    embedder = registry.create(Embedder, request.embedder) if request.embedder else None
+    main, *far = manifests = load_manifests(request, download)
+    if odd := [each.name for each in far if type(each) is not type(main)]:
+        raise OsrbenchError(
+            f"{main.name} and the far set {odd[0]} must both be images, or both .npz files."
+        )
+    if isinstance(main, ArrayManifest):
+        if embedder:
+            raise OsrbenchError(f"{main.name} holds embeddings already. Leave out --embedder.")
+        return Supplied(arrange(request, manifests, task), request.seed)
+    embedder = embedder or registry.create(Embedder, main.dataset.embedder or DEFAULT_EMBEDDER)
+    found: list[str] = []
+    for each in manifests if pixels else ():
+        with collecting(found):
+            each.decode(embedder.image_size)
+    with collecting(found):
+        data = arrange(request, manifests, task)
+    refuse(found)
+    return Embedded(data, embedder.fresh(context))

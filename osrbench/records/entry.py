@@ -1,0 +1,69 @@
+"""What a record stands for, apart from how it was made."""
+
+import re
+from dataclasses import astuple, dataclass
+
+from osrbench.records.schema import DetectorInfo, PluginInfo, Setup
+from osrbench.storage.hashing import digest
+
+
+def slug(name: str) -> str:
+    return re.sub(r"[^a-z0-9]+", "-", name.lower()).strip("-")[:40]
+
+
+def label(plugin: PluginInfo) -> str:
+    return plugin.spec() + f" (revision {plugin.revision})" * (plugin.revision > 1)
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A task, the plugins with their options and revisions, and a seed."""
+
+    dataset: str
+    task: str
+    far: tuple[str, ...]
+    reject_rate: float
+    embedder: str
+    """For a user's arrays, their file."""
+    detector: str
+    seed: int
+
+    @classmethod
+    def of(cls, setup: Setup, detector: DetectorInfo) -> Entry:
+        source, embedder = setup.source, label(setup.embedder)
+        return cls(
+            setup.dataset.name,
+            setup.task.hash,
+            tuple(each.hash for each in setup.far),
+            setup.protocol.options.reject_rate,
+            f"{source.name}#{source.hash!s:.6}" if source.origin == "supplied" else embedder,
+            label(detector),
+            setup.seed,
+        )
+
+
+@dataclass(frozen=True)
+class Provenance:
+    """What made a record. It decides whether the record can be reused, and makes no new entry."""
+
+    code: str
+    data: str
+    environment: str
+
+    @classmethod
+    def of(cls, setup: Setup, detector: DetectorInfo) -> Provenance:
+        data = [setup.dataset, *setup.far]
+        return cls(
+            digest([(each.code, each.options) for each in (*data, setup.embedder, detector)]),
+            digest([each.fingerprint for each in data], setup.source.model_dump()),
+            digest(setup.environment.model_dump()),
+        )
+
+
+def prefix(setup: Setup, detector: DetectorInfo) -> str:
+    """How the names of this entry's records begin, in every schema_version."""
+    return "".join(f"{slug(each.name)}_" for each in (setup.dataset, setup.embedder, detector))
+
+
+def name_for(setup: Setup, detector: DetectorInfo) -> str:
+    return prefix(setup, detector) + digest(astuple(Entry.of(setup, detector)))[:12]
