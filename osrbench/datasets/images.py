@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
-import PIL
+import PIL.Image
 
 from osrbench.console import progress
 from osrbench.contracts.features import only_when_fitting
@@ -53,7 +53,7 @@ class Images:
 
     @classmethod
     def of(cls, sources: Sequence[decode.Source], size: int) -> Images:
-        """Files or uint8 arrays that leave nothing in the cache."""
+        """Paths, files' bytes, uint8 arrays or Pillow images. They leave nothing in the cache."""
         held = np.fromiter(sources, dtype=object, count=len(sources))
         return cls(held, np.full(len(held), ""), size)
 
@@ -83,14 +83,23 @@ class Images:
 
     def pixels(self) -> np.ndarray:
         """RGB pixels: uint8, N x size x size x 3."""
-        read = functools.partial(decode.decode, size=self.size)
-        if isinstance(self._sources[0], np.ndarray):
-            return np.stack([read(source) for source in self._sources])
-        return self._rows("pixels", self.size, lambda missing: np.stack(missing._each(read)))
+        return self._decoded(self.size, functools.partial(decode.decode, size=self.size))
+
+    def transformed(self, transform: Callable[[PIL.Image.Image], np.ndarray]) -> np.ndarray:
+        """Each image upright, in RGB and at full size, through `transform`. Nothing is cached."""
+        return np.stack(self._each(lambda source: transform(decode.read(source))))
+
+    def thumbnails(self) -> np.ndarray:
+        """Small grey squares, by which copies are found."""
+        return self._decoded("thumbnails", decode.thumbnail)
 
     def identities(self) -> list[str]:
-        """A value for each image that is equal for identical pixels."""
+        """A value for each image that is equal for identical pixels, even mirrored or turned."""
         return self._each(decode.identity)
+
+    def content_key(self) -> str | None:
+        """A hash of these images in this order, unless they are to stay out of the cache."""
+        return None if self._scope is None else digest(list(self._digests), decoder_version())
 
     def cached(self, name: str, compute: Callable[[Images], np.ndarray]) -> np.ndarray:
         """One row an image, computed once and shared by folds, seeds and tasks.
@@ -99,6 +108,11 @@ class Images:
         on, beside the image, its size, the device and the embedder's code.
         """
         return self._rows("activations", (name, self.size, self._scope), compute)
+
+    def _decoded(self, key: object, read: Callable[[decode.Source], np.ndarray]) -> np.ndarray:
+        if all(isinstance(source, np.ndarray) for source in self._sources):
+            return np.stack([read(source) for source in self._sources])
+        return self._rows("pixels", key, lambda missing: np.stack(missing._each(read)))
 
     def _rows(self, kind: str, key: object, compute: Callable[[Images], np.ndarray]) -> np.ndarray:
         if self._scope is None:
