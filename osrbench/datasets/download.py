@@ -1,49 +1,36 @@
 """Downloads with resume, checksums and mirrors."""
 
-import time
+import re
 import zipfile
 from collections.abc import Sequence
-from importlib.metadata import version
 from pathlib import Path
 
 import httpx
-from rich.progress import DownloadColumn, TransferSpeedColumn
 
-from osrbench.console import bar, say
+from osrbench.console import say
 from osrbench.datasets import archives
 from osrbench.datasets.source import Download, manual_steps
+from osrbench.datasets.transfer import Unusable, connect, receive
 from osrbench.errors import OsrbenchError
 from osrbench.storage import cache
 from osrbench.storage.hashing import digest, file_digest
 
-FRUITLESS_TRIES = 3
-RETRY_SECONDS = 1.0
+PLAIN_NAME = re.compile(r"[^./\\:\x00-\x1f][^/\\:\x00-\x1f]{0,199}")
+CHECKSUM = re.compile(r"(md5|sha1|sha256|sha512):[0-9a-f]+")
 
 
-class _Unusable(Exception):
-    """This address did not deliver the file."""
+def _check(file: Download) -> None:
+    """A download may be described by a stranger's manifest."""
+    if not PLAIN_NAME.fullmatch(file.name):
+        raise OsrbenchError(f"Cannot download {file.name!r}: it is not a plain file name.")
+    if not file.urls:
+        raise OsrbenchError(f"Cannot download {file.name}: it has no address.")
+    if file.checksum and not CHECKSUM.fullmatch(file.checksum):
+        raise OsrbenchError(f"Cannot download {file.name}: its checksum is not 'sha256:<hex>'.")
 
 
-def _transfer(client: httpx.Client, url: str, file: Download, part: Path) -> None:
-    """Append the rest of the file. Always ask `url`: its redirects are short-lived."""
-    start = part.stat().st_size if part.exists() else 0
-    with client.stream("GET", url, headers={"Range": f"bytes={start}-"} if start else {}) as reply:
-        if reply.status_code == 416:
-            return  # nothing is left to send; the checks decide whether that is true
-        if reply.status_code not in (200, 206):
-            raise _Unusable(f"HTTP {reply.status_code}")
-        if "html" in reply.headers.get("Content-Type", ""):
-            raise _Unusable("a web page in place of the file")
-        with (
-            part.open("ab" if reply.status_code == 206 else "wb") as out,
-            bar(DownloadColumn(), TransferSpeedColumn()) as display,
-        ):
-            task = display.add_task(file.name, total=file.size, completed=out.tell())
-            for chunk in reply.iter_bytes():
-                out.write(chunk)
-                display.advance(task, len(chunk))
-                if file.size and out.tell() > file.size:
-                    return
+def _part(file: Download, folder: Path) -> Path:
+    return folder / f".{file.name}.part"
 
 
 def _fault(file: Download, part: Path) -> str | None:
@@ -61,36 +48,19 @@ def _fault(file: Download, part: Path) -> str | None:
     return None
 
 
-def _receive(client: httpx.Client, url: str, file: Download, part: Path) -> None:
-    """Transfer until the server is done, trying again for as long as that gains bytes."""
-    most = fruitless = 0
-    found = part.stat().st_size if part.exists() else 0
-    while True:
-        try:
-            return _transfer(client, url, file, part)
-        except httpx.HTTPError as error:
-            size = part.stat().st_size if part.exists() else 0
-            fruitless = 0 if size > most else fruitless + 1
-            most = max(most, size)
-            if fruitless == FRUITLESS_TRIES:
-                # A lost network leaves a start worth resuming; a host that cuts the body does not.
-                if isinstance(error, httpx.RemoteProtocolError) and not found:
-                    part.unlink(missing_ok=True)
-                raise _Unusable(str(error) or type(error).__name__) from None
-            time.sleep(RETRY_SECONDS * fruitless)
-
-
 def _fetch_from(client: httpx.Client, url: str, file: Download, folder: Path) -> None:
-    part = folder / f".{file.name}.part"
+    part = _part(file, folder)
+    if part.is_symlink():
+        part.unlink()  # writing through it would change a file elsewhere
     inherited = part.exists()
-    _receive(client, url, file, part)
+    receive(client, url, file, part)
     fault = _fault(file, part) if part.exists() else "an empty reply"
     if fault is None:
         part.replace(folder / file.name)
         return
     part.unlink(missing_ok=True)
     if not inherited:
-        raise _Unusable(fault)
+        raise Unusable(fault)
     _fetch_from(client, url, file, folder)  # the earlier start may have been the bad part
 
 
@@ -100,19 +70,21 @@ def _fetch(client: httpx.Client, file: Download, folder: Path) -> bool:
             if not (folder / file.name).exists():
                 _fetch_from(client, url, file, folder)
             return True
-        except _Unusable as reason:
+        except Unusable as reason:
             say(f"{url} failed: {reason}")
     return False
 
 
 def download(sources: Sequence[Sequence[Download]], folder: Path) -> None:
     """Fetch every file of the first source that can deliver them all."""
+    wanted = [file for files in sources for file in files]
+    for file in wanted:
+        _check(file)
     folder.mkdir(parents=True, exist_ok=True)
-    # Some hosts refuse Python's default agents. Byte ranges need the body as stored.
-    headers = {"User-Agent": f"osrbench/{version('osrbench')}", "Accept-Encoding": "identity"}
-    with (
-        cache.locked(cache.entry("download", digest(str(folder.resolve())))),
-        httpx.Client(headers=headers, follow_redirects=True, timeout=60) as client,
-    ):
+    with cache.locked(cache.entry("download", digest(str(folder.resolve())))), connect() as client:
         if not any(all(_fetch(client, file, folder) for file in files) for files in sources):
-            raise OsrbenchError(f"The download failed. {manual_steps(sources[0], folder)}")
+            begun = any(_part(file, folder).exists() for file in wanted)
+            resume = "What arrived is kept, and another try goes on from there. " if begun else ""
+            raise OsrbenchError(f"The download failed. {resume}{manual_steps(sources[0], folder)}")
+        for file in wanted:
+            _part(file, folder).unlink(missing_ok=True)

@@ -1,9 +1,14 @@
+import gzip
 import hashlib
 import io
+import os
+import socket
 import threading
+import time
 import zipfile
 from collections import Counter
 from dataclasses import replace
+from email.utils import formatdate
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
@@ -14,6 +19,7 @@ import osrbench
 from osrbench import Download, OsrbenchError
 from osrbench.contracts import registry
 from osrbench.datasets import download as downloads
+from osrbench.datasets import transfer
 
 BODY = np.random.default_rng(0).bytes(400_000)
 
@@ -32,6 +38,9 @@ class Host(BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(body)
 
+    def do_CONNECT(self):
+        self.reply(407)
+
     def do_GET(self):
         _, manner, name = self.path.split("/")
         server, body = self.server, self.server.files[name]
@@ -49,6 +58,20 @@ class Host(BaseHTTPRequestHandler):
             self.reply(200, body[:1000])
         elif manner == "cut":
             self.reply(200, body[:1000], len(body))
+        elif manner == "stalls":
+            self.reply(status, body[start:380_000], len(rest))
+        elif manner == "unmeasured":
+            self.send_response(status)
+            self.end_headers()
+            self.wfile.write(rest[:150_000])
+        elif manner.isdigit() and server.visits[manner] <= 3:
+            self.reply(int(manner), b"Later", Content_Type="text/html", **server.advice)
+        elif manner == "labelled":
+            self.reply(200, body, Content_Encoding="gzip")
+        elif manner == "compressed":
+            self.reply(200, gzip.compress(body), Content_Encoding="gzip")
+        elif manner == "to-file":
+            self.reply(302, Location=server.elsewhere)
         elif manner == "wrong":
             self.reply(200, body[::-1])
         elif manner == "no-ranges":
@@ -64,10 +87,12 @@ class Host(BaseHTTPRequestHandler):
 
 @pytest.fixture
 def host(monkeypatch):
-    monkeypatch.setattr(downloads, "RETRY_SECONDS", 0)
-    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+    for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
+        monkeypatch.delenv(name)
     with ThreadingHTTPServer(("127.0.0.1", 0), Host) as server:
         server.files, server.visits, server.starts = {}, Counter(), []
+        server.waits = []
+        monkeypatch.setattr(transfer, "sleep", server.waits.append)
 
         def offer(*manners, name="file.bin", body=BODY):
             server.files[name] = body
@@ -84,10 +109,10 @@ def contents(folder):
     return {path.name: path.read_bytes() for path in folder.iterdir()}
 
 
-BAD = ["html", "empty", "short", "cut", "wrong"]
+BAD = ["html", "empty", "short", "wrong"]
 
 
-@pytest.mark.parametrize("manner", BAD)
+@pytest.mark.parametrize("manner", [*BAD, "cut", "stalls"])
 def test_a_bad_reply_moves_on_to_the_next_mirror(host, tmp_path, manner):
     downloads.download([[host.offer(manner, "good")]], tmp_path)
     assert contents(tmp_path) == {"file.bin": BODY}
@@ -107,6 +132,87 @@ def test_dropped_connections_resume_from_the_original_address(host, tmp_path):
     downloads.download([[host.offer("signed")]], tmp_path)
     assert contents(tmp_path) == {"file.bin": BODY}
     assert sorted(set(host.starts)) == list(range(0, 400_000, 70_000))
+
+
+def test_a_download_cut_near_its_end_is_kept_and_resumed(host, tmp_path):
+    with pytest.raises(OsrbenchError, match="What arrived is kept"):
+        downloads.download([[host.offer("stalls", "cut", "short", "html")]], tmp_path)
+    assert contents(tmp_path) == {".file.bin.part": BODY[:380_000]}
+    host.starts.clear()
+    downloads.download([[host.offer("good")]], tmp_path)
+    assert (contents(tmp_path), host.starts) == ({"file.bin": BODY}, [380_000])
+
+
+def test_a_body_of_unstated_length_that_ends_early_is_resumed(host, tmp_path):
+    downloads.download([[host.offer("unmeasured")]], tmp_path)
+    assert (contents(tmp_path), host.starts) == ({"file.bin": BODY}, [0, 150_000, 300_000])
+
+
+@pytest.mark.parametrize(
+    ("status", "after", "waits"),
+    [
+        ("429", "7", [7] * 3),
+        ("503", "a date", [60] * 3),
+        ("503", "soon", [1, 2, 4]),
+        ("502", None, [1, 2, 4]),
+    ],
+)
+def test_a_busy_host_is_asked_again_when_it_says(host, tmp_path, status, after, waits):
+    after = formatdate(time.time() + 60, usegmt=True) if after == "a date" else after
+    host.advice = {"Retry_After": after} if after else {}
+    downloads.download([[host.offer(status)]], tmp_path)
+    assert contents(tmp_path) == {"file.bin": BODY}
+    assert host.waits == pytest.approx(waits, rel=0.2)
+
+
+def test_a_long_wait_is_reported_and_not_sat_out(host, tmp_path, capsys):
+    host.advice = {"Retry_After": "86400"}
+    downloads.download([[host.offer("429", "good")]], tmp_path)
+    assert (host.waits, "1,440 minutes" in capsys.readouterr().err) == ([], True)
+
+
+def test_a_gz_file_stays_packed_and_a_compressed_reply_does_not(host, tmp_path):
+    packed = gzip.compress(BODY)
+    files = [host.offer("labelled", name="a.gz", body=packed), host.offer("compressed")]
+    downloads.download([files], tmp_path)
+    assert contents(tmp_path) == {"a.gz": packed, "file.bin": BODY}
+
+
+@pytest.mark.parametrize(
+    "proxy", ["http://me:secret@{closed}", "http://{open}", "odd://me:secret@{open}"]
+)
+def test_a_failing_proxy_is_named_without_its_password(host, tmp_path, monkeypatch, capsys, proxy):
+    file = host.offer("good")
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        ports = {"closed": closed.getsockname()[1], "open": host.server_port}
+        monkeypatch.setenv(
+            "HTTPS_PROXY", proxy.format_map({k: f"127.0.0.1:{p}" for k, p in ports.items()})
+        )
+        secure = replace(file, urls=(file.urls[0].replace("http", "https"),))
+        with pytest.raises(OsrbenchError) as error:
+            downloads.download([[secure]], tmp_path)
+    said = capsys.readouterr().err + str(error.value)
+    assert "proxy in HTTPS_PROXY" in said
+    assert "secret" not in said
+
+
+@pytest.mark.parametrize("name", ["../a", "{}/a", "a/../../b", "..\\a", "C:a", "..", "", "a\0"])
+def test_a_name_cannot_lead_out_of_the_folder(host, tmp_path, name):
+    file = replace(host.offer("good"), name=name.format(tmp_path))
+    with pytest.raises(OsrbenchError, match="not a plain file name"):
+        downloads.download([[file]], tmp_path / "inner")
+    assert (contents(tmp_path), host.visits) == ({}, {})
+
+
+def test_local_files_are_neither_fetched_nor_written_through_a_link(host, tmp_path):
+    (notes := tmp_path / "notes").write_bytes(b"mine")
+    (folder := tmp_path / "inner").mkdir()
+    (folder / ".file.bin.part").symlink_to(notes)
+    host.elsewhere = notes.as_uri()
+    urls = (notes.as_uri(), str(notes), "http://[", *host.offer("to-file", "good").urls)
+    downloads.download([[Download("file.bin", urls)]], folder)
+    assert (contents(folder), notes.read_bytes()) == ({"file.bin": BODY}, b"mine")
 
 
 def test_a_host_without_ranges_starts_again(host, tmp_path):
