@@ -1,36 +1,22 @@
 """Build a backbone: a module from normalised images to pooled features."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import torch
 from torch import nn
 lazy import timm
-lazy from timm.layers.pos_embed import resample_abs_pos_embed
-lazy from timm.models import load_state_dict
 
-from osrbench.errors import OsrbenchError, suggest
+from osrbench.errors import OsrbenchError
+from osrbench.training.anatomy import parts, try_out
+from osrbench.training.checkpoints import load_weights
+from osrbench.training.models import Transformer, named_model
+from osrbench.training.source import Backbone, Source
 
 EMBEDDINGNET = "embeddingnet"
-
-
-@dataclass(frozen=True)
-class Backbone:
-    model: nn.Module
-    width: int
-    """How many features it gives."""
-    layers: list[list[nn.Parameter]]
-    """Its parameters in groups, from the input to the output."""
-    stages: list[nn.Module]
-    """Modules that do in turn what `model` does, as many as it can be cut into."""
-    mean: tuple[float, ...] = (0.5, 0.5, 0.5)
-    std: tuple[float, ...] = (0.5, 0.5, 0.5)
-    blocks: nn.Sequential | None = None
-    """A vision transformer's blocks, norm and pooling. `model` then ends at the tokens."""
-    prefix: int = 0
-    """How many class and register tokens come before the patch tokens."""
+HALF = (0.5, 0.5, 0.5)
 
 
 class TokenPool(nn.Module):
@@ -43,6 +29,23 @@ class TokenPool(nn.Module):
     def forward(self, tokens: torch.Tensor) -> torch.Tensor:
         mean = tokens[:, self.prefix :].float().mean(1)
         return torch.cat([tokens[:, 0].float(), mean], 1) if self.prefix else mean
+
+
+class OwnPool(nn.Module):
+    """A vision transformer's own pooling, for one whose `attn_pool` or `fc_norm` was trained."""
+
+    def __init__(self, transformer: Any) -> None:
+        super().__init__()
+        self.attn_pool, self.fc_norm = transformer.attn_pool, transformer.fc_norm
+        self.kind, self.first = transformer.global_pool, transformer.num_prefix_tokens
+        if transformer.pool_include_prefix:
+            self.first = 0
+
+    def forward(self, tokens: torch.Tensor) -> torch.Tensor:
+        if self.attn_pool is not None:
+            return self.fc_norm(self.attn_pool(tokens[:, self.first :]))
+        pool = timm.models.vision_transformer.global_pool_nlc
+        return self.fc_norm(pool(tokens, self.kind, self.first))
 
 
 class Tokens(nn.Module):
@@ -59,101 +62,68 @@ class Tokens(nn.Module):
         return tokens
 
 
-def _embeddingnet(size: int) -> Backbone:
-    side = ((size - 4) // 2 - 4) // 2
-    if side < 1:
-        raise OsrbenchError(f"{EMBEDDINGNET} needs an image_size of at least 16.")
+def _embeddingnet(source: Source) -> Backbone:
+    if source.weights == "pretrained":
+        raise OsrbenchError(f"{EMBEDDINGNET} has no pretrained weights. Add weights=random.")
+    # At 512 pixels its first linear layer takes a gigabyte.
+    if not (source.saved or 16 <= source.size <= 512):
+        raise OsrbenchError(f"{EMBEDDINGNET} needs an image_size of at least 16, and at most 512.")
+    side = ((source.size - 4) // 2 - 4) // 2
     layers = [
         nn.Sequential(nn.Conv2d(3, 32, 5), nn.PReLU(), nn.MaxPool2d(2)),
         nn.Sequential(nn.Conv2d(32, 64, 5), nn.PReLU(), nn.MaxPool2d(2), nn.Flatten()),
         nn.Sequential(nn.Linear(64 * side * side, 256), nn.PReLU()),
         nn.Sequential(nn.Linear(256, 256), nn.PReLU()),
     ]
-    groups = [list(layer.parameters()) for layer in layers]
-    return Backbone(nn.Sequential(*layers), 256, groups, [*layers])
-
-
-def _load_checkpoint(model: Any, path: Path) -> None:
-    """Load all but the classifier, and refuse a checkpoint of another architecture."""
-    try:
-        state = load_state_dict(str(path.expanduser()))
-    except Exception as error:
-        raise OsrbenchError(
-            f"Cannot read {path} as weights ({type(error).__name__}). Save the model's "
-            "state_dict() with torch.save or safetensors."
-        ) from error
-    wanted = model.state_dict()
-    heads = getattr(model, "pretrained_cfg", {}).get("classifier") or ()
-    prefixes = tuple(f"{head}." for head in ([heads] if isinstance(heads, str) else heads))
-    state = {k: v for k, v in state.items() if k in wanted or not k.startswith(prefixes)}
-    if "pos_embed" in state and hasattr(model, "no_embed_class"):
-        prefix = 0 if model.no_embed_class else model.num_prefix_tokens
-        state["pos_embed"] = resample_abs_pos_embed(
-            state["pos_embed"], list(model.patch_embed.grid_size), num_prefix_tokens=prefix
-        )
-    try:
-        model.load_state_dict(state)
-    except RuntimeError as error:
-        raise OsrbenchError(
-            f"{path} does not fit this backbone. Name its architecture with backbone=NAME. "
-            f"{str(error).splitlines()[1].strip()[:160]}"
-        ) from None
-
-
-def _timm_model(name: str, pretrained: bool, size: int) -> Any:
-    if not timm.is_model(name):
-        raise OsrbenchError(f"timm has no model {name!r}. {suggest(name, timm.list_models())}")
-    try:
-        config = timm.models.get_pretrained_cfg(name)
-        sized: dict[str, Any] = {"img_size": size} if config and config.fixed_input_size else {}
-        return timm.create_model(name, pretrained=pretrained, num_classes=0, **sized)
-    except Exception as error:
-        raise OsrbenchError(
-            f"Cannot get {name}: {str(error).strip().splitlines()[0]} "
-            "Check the name and the network, or give weights=PATH or weights=random."
-        ) from error
+    model, groups = nn.Sequential(*layers), [list(layer.parameters()) for layer in layers]
+    if isinstance(source.weights, Path):
+        load_weights(model, source.weights, source.weights_key, headless=True)
+    return Backbone(model, 256, groups, [*layers], HALF, HALF)
 
 
 @torch.no_grad()
 def _stages(model: nn.Module, image: torch.Tensor, features: torch.Tensor) -> list[nn.Module]:
     """The model's parts, if running them in turn gives its features. Otherwise the model itself."""
-    parts = [
+    stages = [
         part
         for child in model.children()
         for part in (child if type(child) is nn.Sequential else [child])
     ]
-    whole = {*model.parameters()} == {p for part in parts for p in part.parameters()}
+    whole = {*model.parameters()} == {p for stage in stages for p in stage.parameters()}
     with suppress(Exception):  # parts that do not fit together can fail in any way
-        if whole and torch.equal(nn.Sequential(*parts)(image), features):
-            return parts
+        if whole and torch.equal(nn.Sequential(*stages)(image), features):
+            return stages
     return [model]
 
 
-def _from_timm(name: str, model: Any, size: int) -> Backbone:
-    mean, std = model.pretrained_cfg["mean"], model.pretrained_cfg["std"]
-    if type(model) is timm.models.VisionTransformer:
-        patch, prefix = model.patch_embed.patch_size[0], model.num_prefix_tokens
-        if size % patch:
-            raise OsrbenchError(f"{name} needs an image_size that is a multiple of {patch}.")
-        blocks = nn.Sequential(*model.blocks, nn.Sequential(model.norm, TokenPool(prefix)))
-        width = model.embed_dim * (2 if prefix else 1)
-        return Backbone(Tokens(model), width, [], [], mean, std, blocks, prefix)
-    image = torch.linspace(-1, 1, 3 * size * size).view(1, 3, size, size)
-    try:
-        with torch.no_grad():
-            features = model.eval()(image)
-    except (RuntimeError, AssertionError) as error:
-        raise OsrbenchError(f"{name} cannot take image_size={size}: {error}") from None
+def _cut_transformer(source: Source, model: Any) -> Backbone:
+    patch, prefix = model.patch_embed.patch_size[0], model.num_prefix_tokens
+    if source.size % patch:
+        raise OsrbenchError(f"{source.name} needs an image_size that is a multiple of {patch}.")
+    pool: nn.Module = OwnPool(model)
+    width = model.embed_dim
+    if source.version == 1 or not [*pool.parameters()]:
+        pool, width = TokenPool(prefix), width * (2 if prefix else 1)
+    blocks = nn.Sequential(*model.blocks, nn.Sequential(model.norm, pool))
+    return Backbone(Tokens(model), width, [], [], blocks=blocks, prefix=prefix)
+
+
+def _cut(source: Source, model: Any) -> Backbone:
+    foreign = isinstance(model, Transformer)
+    if not foreign and type(model) is timm.models.VisionTransformer:
+        return _cut_transformer(source, model)
+    image = torch.linspace(-1, 1, 3 * source.size**2).view(1, 3, source.size, source.size)
+    features = try_out(model.eval(), image, source.name)
+    if foreign:
+        layers = [group for part in parts([model]) if (group := list(part.parameters()))]
+        return Backbone(model, features.shape[1], layers, [model], channels_last=False)
     groups = timm.models.group_parameters(model, model.group_matcher(), return_values=True)
     layers = [groups[i] for i in sorted(groups)]
-    return Backbone(model, features.shape[1], layers, _stages(model, image, features), mean, std)
+    return Backbone(model, features.shape[1], layers, _stages(model, image, features))
 
 
-def create_backbone(name: str, weights: str | Path, size: int) -> Backbone:
-    if name == EMBEDDINGNET and weights == "pretrained":
-        raise OsrbenchError(f"{EMBEDDINGNET} has no pretrained weights. Add weights=random.")
-    small = _embeddingnet(size) if name == EMBEDDINGNET else None
-    model = small.model if small else _timm_model(name, weights == "pretrained", size)
-    if isinstance(weights, Path):
-        _load_checkpoint(model, weights)
-    return small or _from_timm(name, model, size)
+def create_backbone(source: Source) -> Backbone:
+    if source.name == EMBEDDINGNET:
+        return _embeddingnet(source)
+    named = named_model(source, 0)
+    return replace(_cut(source, named.model), mean=named.mean, std=named.std, config=named.config)

@@ -1,20 +1,24 @@
-"""The training loop. Each epoch has a seed of its own, so a resumed run equals an unbroken one."""
+"""The training loop. A resumed run equals an unbroken one."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import safetensors.torch
 import torch
+from rich.progress import TaskProgressColumn
 from torch import Tensor
 
-from osrbench.console import progress, say
+from osrbench.arithmetic import exact_float32, repeatable_gradients
+from osrbench.console import bar, say
 from osrbench.datasets.images import Images
 from osrbench.errors import OsrbenchError
 from osrbench.neighbours.votes import Votes
 from osrbench.training import views
-from osrbench.training.network import CHUNK, Network, Outputs
-from osrbench.training.objective import Objective
+from osrbench.training.feed import Feed
+from osrbench.training.network import Network, Outputs
+from osrbench.training.objective import Batch
 from osrbench.training.recipe import Recipe
 
 WARM_UP = 0.3
@@ -47,33 +51,36 @@ def create_optimiser(recipe: Recipe, network: Network) -> torch.optim.Optimizer:
 
 
 class Loop:
-    def __init__(
-        self, recipe: Recipe, objective: Objective, train: Images, validation: Images
-    ) -> None:
-        self.recipe, self.network, self.objective = recipe, recipe.network, objective
+    def __init__(self, recipe: Recipe, train: Images, validation: Images) -> None:
+        assert recipe.network.objective
+        self.recipe, self.network, self.objective = recipe, recipe.network, recipe.network.objective
         self.train, self.validation = train, validation
         self.optimiser = create_optimiser(recipe, self.network)
         self.weights = self._tensor(views.class_weights(train.labels, recipe.balance))
-        self.warping = bool(recipe.rotation or recipe.zoom)
+        self.feed = Feed(recipe, train, self.objective.two_views)
         self.history: list[list[float]] = []
         """Each epoch's training loss, and validation loss and balanced accuracy if measured."""
         self.best: dict[str, Tensor] = {}
 
+    @exact_float32()
     def run(self) -> dict[str, Any]:
         """Train, leave the chosen epoch's weights in the network, and say which it was."""
-        recipe = self.recipe
+        recipe, steps = self.recipe, self.feed.steps
         self._resume()
-        if self.network.stem and not self.warping:
-            self._fill_cache()
-        for epoch in progress(range(len(self.history), recipe.epochs), "Training"):
-            with torch.backends.cudnn.flags(enabled=True, deterministic=True):
-                loss, seen = self._epoch(epoch)
+        epochs = range(len(self.history), recipe.epochs)
+        self.feed.fill_cache(epochs)
+        with bar(TaskProgressColumn()) as display:
+            task = display.add_task(
+                "Training", total=epochs.stop * steps, completed=epochs.start * steps
+            )
+            for epoch in epochs:
+                loss, seen = self._epoch(epoch, lambda: display.advance(task))
                 needed = recipe.checkpoint != "last" or epoch + 1 == recipe.epochs
                 self.history.append([loss, *(self._validate(seen) if needed else [np.nan] * 2)])
-            if self._chosen() == epoch and recipe.checkpoint != "last":
-                self.best = self.network.snapshot()
-            if epoch + 1 < recipe.epochs:
-                self._save()
+                if self._chosen() == epoch and recipe.checkpoint != "last":
+                    self.best = self.network.snapshot()
+                if epoch + 1 < recipe.epochs:
+                    self._save()
         if self.best:
             self.network.load_state_dict(self.best)
         names = ("training_loss", "validation_loss", "validation_balanced_accuracy")
@@ -87,54 +94,51 @@ class Loop:
         merit = {"balanced-accuracy": accuracy, "loss": -loss, "last": np.zeros(len(loss))}
         return len(loss) - 1 - int(merit[self.recipe.checkpoint][::-1].argmax())
 
-    def _plan(self, epoch: int) -> tuple[np.ndarray, np.ndarray]:
-        random = np.random.default_rng([self.recipe.context.seed, epoch])
-        torch.manual_seed(int(random.integers(2**31)))
-        return views.epoch_plan(self.train.labels, self.recipe.balance, self.recipe.views, random)
+    def _batch(self, outputs: list[Outputs], labels: Tensor) -> Batch:
+        """From the outputs of each of the feed's sets of images."""
+        batches = {
+            name: Batch(
+                embeddings,
+                features,
+                features[:, :0] if logits is None else logits,
+                torch.full_like(labels, -1) if name == "outliers" else labels,
+                self.weights,
+                {},
+            )
+            for name, (embeddings, features, logits) in zip(self.feed.images, outputs, strict=True)
+        }
+        first = batches.pop("first")
+        first.others.update(batches)
+        return first
 
-    def _fill_cache(self) -> None:
-        """Run the stem on the flips that training will show, in full batches."""
-        plans = [self._plan(epoch) for epoch in range(len(self.history), self.recipe.epochs)]
-        rows, shown = np.concatenate(plans, axis=1)
-        work = [
-            (batch, int(view))
-            for view in np.unique(shown)
-            for batch in self.train[np.unique(rows[shown == view])].batches(CHUNK // 2)
-        ]
-        for batch, view in progress(work, "Frozen layers"):
-            self.network.inputs(batch, view)
+    def _step(self, rows: np.ndarray, inputs: Tensor) -> tuple[Tensor, Tensor]:
+        """The loss and the embeddings. All sets of images share one pass and its statistics."""
+        with repeatable_gradients(self.recipe.context.device):
+            joint, count = self.network(inputs), len(rows)
+            outputs = [joint.take(slice(i, i + count)) for i in range(0, len(inputs), count)]
+            loss = self.objective.loss(self._batch(outputs, self._tensor(self.train.labels[rows])))
+            self.optimiser.zero_grad()
+            loss.backward()
+        self.optimiser.step()
+        return loss.detach(), outputs[0].embeddings.detach()
 
-    def _inputs(self, rows: np.ndarray, shown: np.ndarray) -> Tensor:
-        """`rows` are sorted by view."""
-        read = self.network.normalised if self.warping else self.network.inputs
-        batch = torch.cat([read(self.train[rows[shown == v]], int(v)) for v in np.unique(shown)])
-        if not self.warping:
-            return batch
-        return self.network.through_stem(views.warp(batch, self.recipe.rotation, self.recipe.zoom))
-
-    def _epoch(self, epoch: int) -> tuple[float, dict[int, np.ndarray]]:
+    def _epoch(
+        self, epoch: int, advance: Callable[[], None] = lambda: None
+    ) -> tuple[float, dict[int, np.ndarray]]:
         """The mean loss, and the embedding that each image had when it was last shown."""
-        recipe = self.recipe
-        rows, shown = self._plan(epoch)
-        steps = np.array_split(np.arange(len(rows)), math.ceil(len(rows) / recipe.batch_size))
-        values, order, embeddings = [], [], []
+        recipe, values, order, embeddings = self.recipe, [], [], []
         self.network.train()
-        for number, step in enumerate(steps):
-            done = (epoch + number / len(steps)) / recipe.epochs
+        for number, (rows, inputs) in enumerate(self.feed.epoch(epoch)):
+            done = (epoch + number / self.feed.steps) / recipe.epochs
             for group in self.optimiser.param_groups:
                 group["lr"] = group["peak"] * (
                     one_cycle(done) if recipe.schedule == "one-cycle" else 1
                 )
-            step = step[np.argsort(shown[step], kind="stable")]
-            outputs = self.network(self._inputs(rows[step], shown[step]))
-            labels = self._tensor(self.train.labels[rows[step]])
-            loss = self.objective.loss(outputs, labels, self.weights)
-            self.optimiser.zero_grad()
-            loss.backward()
-            self.optimiser.step()
-            values.append(loss.detach())
-            order += rows[step].tolist()
-            embeddings.append(outputs.embeddings.detach())
+            loss, embedded = self._step(rows, inputs)
+            values.append(loss)
+            order += rows.tolist()
+            embeddings.append(embedded)
+            advance()
         mean = float(torch.stack(values).mean())
         if not math.isfinite(mean):
             raise OsrbenchError(f"Epoch {epoch + 1}: training diverged. Lower learning_rate.")
@@ -147,12 +151,14 @@ class Loop:
         KNN votes among the embeddings from the epoch itself, which saves a pass over the images.
         """
         outputs, labels = self.network.infer(self.validation), self.validation.labels
+        sets = dict.fromkeys(self.feed.images, outputs)
+        if "outliers" in sets:
+            drawn = np.linspace(0, len(self.recipe.outliers) - 1, len(labels)).astype(int)
+            sets["outliers"] = self.network.infer(self.recipe.outliers[drawn])
         batches = torch.arange(len(labels)).tensor_split(-(-len(labels) // self.recipe.batch_size))
         values = [
             self.objective.loss(
-                Outputs._make(None if part is None else part[rows] for part in outputs),
-                self._tensor(labels)[rows],
-                self.weights,
+                self._batch([each.take(rows) for each in sets.values()], self._tensor(labels)[rows])
             )
             for rows in batches
         ]

@@ -9,14 +9,19 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from osrbench.arithmetic import exact_float32
 from osrbench.console import progress
 from osrbench.contracts.features import Features
 from osrbench.datasets.images import Images
-from osrbench.training.backbones import Backbone
+from osrbench.training.cutting import cut, lower
+from osrbench.training.objective import Objective
+from osrbench.training.source import Backbone
 from osrbench.training.views import flip
 
-CHUNK = 128
-"""Images read from the cache at once."""
+
+def chunk_size(image_size: int) -> int:
+    """How many images are read at once."""
+    return max(8, min(128, 128 * 512**2 // image_size**2))
 
 
 class Outputs(NamedTuple):
@@ -24,55 +29,8 @@ class Outputs(NamedTuple):
     features: Tensor
     logits: Tensor | None
 
-
-class DropTokens(nn.Module):
-    """In training, keep the prefix tokens and a random share of the patch tokens."""
-
-    def __init__(self, share: float, prefix: int) -> None:
-        super().__init__()
-        self.share, self.prefix = share, prefix
-
-    def forward(self, tokens: Tensor) -> Tensor:
-        if not (self.training and self.share):
-            return tokens
-        count, length, _ = tokens.shape
-        draw = torch.rand(count, length, device=tokens.device)
-        draw[:, : self.prefix] = torch.arange(-self.prefix, 0, device=tokens.device)
-        keep = max(self.prefix + 1, round(length * (1 - self.share)))
-        return tokens.take_along_dim(draw.argsort(1)[:, :keep, None], 1)
-
-
-def _cut(backbone: Backbone, finetune: str, drop: float) -> tuple[nn.Sequential, nn.Sequential]:
-    """The part whose output can be cached, and the part that trains."""
-    layers = [backbone.model, *(backbone.blocks or ())]
-    if finetune == "none":
-        return nn.Sequential(*backbone.stages or layers), nn.Sequential()
-    if backbone.blocks is None:
-        if finetune == "full":
-            return nn.Sequential(), nn.Sequential(*layers)
-        for group in backbone.layers[: _frozen(len(backbone.layers))]:
-            for parameter in group:
-                parameter.requires_grad_(False)
-        trains = [any(p.requires_grad for p in stage.parameters()) for stage in backbone.stages]
-        end = trains.index(True)
-        return nn.Sequential(*backbone.stages[:end]), nn.Sequential(*backbone.stages[end:])
-    dropping = DropTokens(drop, backbone.prefix)
-    if finetune == "full":
-        return nn.Sequential(), nn.Sequential(layers[0], dropping, *layers[1:])
-    end = 1 + _frozen(len(backbone.blocks) - 1)
-    return nn.Sequential(*layers[:end]), nn.Sequential(dropping, *layers[end:])
-
-
-def _frozen(depth: int) -> int:
-    return depth - max(1, round(depth / 3))
-
-
-def _lower(layers: nn.Module, dtype: torch.dtype) -> None:
-    """Batch statistics stay in float32: that costs no time, and a quarter of the error goes."""
-    norms = [(m, m.state_dict()) for m in layers.modules() if isinstance(m, nn.BatchNorm2d)]
-    layers.to(dtype)
-    for norm, exact in norms:
-        norm.float().load_state_dict(exact)
+    def take(self, rows: slice | Tensor) -> Outputs:
+        return Outputs._make(None if part is None else part[rows] for part in self)
 
 
 class Network(nn.Module):
@@ -91,19 +49,26 @@ class Network(nn.Module):
         token_drop: float = 0.0,
         embedding_size: int = 0,
         classes: int = 0,
+        objective: Objective | None = None,
     ) -> None:
         super().__init__()
         self.device, self.dtype, self.normalise = torch.device(device), dtype, normalise
-        self.stem, self.tail = _cut(backbone, finetune, token_drop)
+        self.stem, self.tail = cut(backbone, finetune, token_drop)
         # A CNN's later layers magnify the rounding of its first ones, so those stay in float32.
         self.exact = len(backbone.stages) // 4
-        _lower(self.stem.requires_grad_(False)[self.exact :], dtype)
+        lower(self.stem.requires_grad_(False)[self.exact :], dtype)
         width = backbone.width
         self.projection = nn.Linear(width, embedding_size) if embedding_size else nn.Identity()
-        self.classifier = nn.Linear(width, classes) if classes else None
+        self.objective, self.pixels = objective, backbone.pixels
+        wanted = classes and (objective is None or objective.classifier)
+        self.classifier = nn.Linear(width, classes) if wanted else None
+        if objective:
+            starts = objective.parameters(classes, embedding_size or width)
+            self.learned = objective.learned = nn.ParameterDict(starts)
         self.register_buffer("mean", 255 * torch.tensor(backbone.mean).view(-1, 1, 1))
         self.register_buffer("std", 255 * torch.tensor(backbone.std).view(-1, 1, 1))
-        self.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.layout = torch.channels_last if backbone.channels_last else torch.contiguous_format
+        self.to(self.device, memory_format=self.layout)  # type: ignore[call-overload]
         for module in self.modules():
             if hasattr(module, "fused_attn") and device == "cpu" and dtype == torch.bfloat16:
                 module.fused_attn = False  # type: ignore[assignment]  # plain products are faster
@@ -128,13 +93,23 @@ class Network(nn.Module):
     def forward(self, inputs: Tensor) -> Outputs:
         """From the stem's output, or from normalised images if there is no stem."""
         with torch.autocast(self.device.type, torch.bfloat16, self.dtype == torch.bfloat16):
-            features = self.tail(_laid_out(inputs.float())).float()
+            features = self.tail(self._laid_out(inputs.float())).float()
+        return self.heads(features)
+
+    def heads(self, features: Tensor) -> Outputs:
         embeddings = self.projection(features)
-        return Outputs(
-            functional.normalize(embeddings) if self.normalise else embeddings,
-            features,
-            self.classifier(features) if self.classifier else None,
-        )
+        if self.normalise:
+            embeddings = functional.normalize(embeddings)
+        if self.objective and self.objective.head():
+            features = self.objective.head_input(embeddings)
+        head = self.linear_head()
+        return Outputs(embeddings, features, functional.linear(features, *head) if head else None)
+
+    def linear_head(self) -> tuple[Tensor, Tensor] | None:
+        """The weight and bias that give the logits."""
+        if self.objective and (own := self.objective.head()):
+            return own
+        return (self.classifier.weight, self.classifier.bias) if self.classifier else None
 
     def on_device(self, array: np.ndarray) -> Tensor:
         """From pinned memory the copy is queued, so the next batch is read while a GPU works."""
@@ -143,15 +118,16 @@ class Network(nn.Module):
 
     def normalised(self, images: Images, view: int) -> Tensor:
         """N x 3 x size x size on the device, in one of the fixed flips."""
-        pixels = self.on_device(images.pixels())
+        pixels = self.on_device(self.pixels(images) if self.pixels else images.pixels())
         return (flip(pixels, view).permute(0, 3, 1, 2) - self.mean) / self.std
 
     @torch.no_grad()
+    @exact_float32()
     def through_stem(self, images: Tensor) -> Tensor:
         if not self.stem:
             return images
         early, late = self.stem[: self.exact], self.stem[self.exact :]
-        batches = _padded(images, self._batch_size(images.shape[-1]))
+        batches = self._padded(images, self._batch_size(images.shape[-1]))
         outputs = [late(early(batch).to(self.dtype)) for batch in batches]
         return torch.cat(outputs)[: len(images)].to(self.dtype)
 
@@ -168,19 +144,20 @@ class Network(nn.Module):
         return self.on_device(stored).view(self.dtype)
 
     @torch.no_grad()
+    @exact_float32()
     def infer(self, images: Images, description: str | None = None) -> Outputs:
         self.eval()
-        chunks = images.batches(CHUNK)
+        chunks = images.batches(chunk_size(images.size))
         parts = []
         for chunk in progress(chunks, description) if description else chunks:
-            batches = _padded(self.inputs(chunk), self._batch_size(images.size))
+            batches = self._padded(self.inputs(chunk), self._batch_size(images.size))
             parts.append(_join([self(batch) for batch in batches], len(chunk)))
         return _join(parts, len(images))
 
     def embed(self, images: Images) -> Features:
         named = self.infer(images, f"Embedding {len(images):,} images")._asdict()
-        if self.classifier:
-            named |= {"head_weight": self.classifier.weight, "head_bias": self.classifier.bias}
+        if head := self.linear_head():
+            named |= {"head_weight": head[0], "head_bias": head[1]}
         return Features(
             **{k: v.detach().cpu().numpy().copy() for k, v in named.items() if v is not None}
         )
@@ -188,29 +165,27 @@ class Network(nn.Module):
     def _batch_size(self, image_size: int) -> int:
         """On a CPU, batches that fit its cache are several times faster than large ones."""
         if self.device.type != "cpu":
-            return CHUNK
+            return chunk_size(image_size)
         return next((n for n in (64, 32, 16, 8) if n * image_size**2 <= 4 * 224**2), 4)
+
+    def _padded(self, inputs: Tensor, size: int) -> list[Tensor]:
+        """Batches of exactly `size`. Rounding depends on a batch's shape, and results must not."""
+        *batches, last = inputs.split(size)
+        if len(last) < size:
+            last = last[torch.arange(size, device=last.device) % len(last)]
+        return [self._laid_out(batch) for batch in (*batches, last)]
+
+    def _laid_out(self, batch: Tensor) -> Tensor:
+        layout = self.layout if batch.ndim == 4 else torch.contiguous_format
+        return batch.contiguous(memory_format=layout)
 
     @cached_property
     def _stem_hash(self) -> str:
         """Covers the architecture, the weights, their precision and the input scaling."""
-        hashed = hashlib.sha256(repr(self.stem).encode())
+        hashed = hashlib.sha256(repr((self.stem, self.pixels)).encode())
         for tensor in (self.mean, self.std, *self.stem.state_dict().values()):
             hashed.update(tensor.cpu().contiguous().view(-1).view(torch.uint8).numpy().data)
         return hashed.hexdigest()
-
-
-def _padded(inputs: Tensor, size: int) -> list[Tensor]:
-    """Batches of exactly `size`. Rounding depends on a batch's shape, and results must not."""
-    *batches, last = inputs.split(size)
-    if len(last) < size:
-        last = last[torch.arange(size, device=last.device) % len(last)]
-    return [_laid_out(batch) for batch in (*batches, last)]
-
-
-def _laid_out(batch: Tensor) -> Tensor:
-    layout = torch.channels_last if batch.ndim == 4 else torch.contiguous_format
-    return batch.contiguous(memory_format=layout)
 
 
 def _join(parts: list[Outputs], count: int) -> Outputs:

@@ -9,7 +9,6 @@ import osrbench
 from osrbench.authoring.toy import toy_images
 from osrbench.contracts import registry
 from osrbench.training import loop, views
-from osrbench.training.recipe import Recipe
 
 SMALL = {"image_size": 16, "epochs": 2, "batch_size": 16, "checkpoint": "last", "normalise": True}
 VIT = {"backbone": "test_vit", "image_size": 32}
@@ -49,6 +48,8 @@ CHANGES = {
     "image_size": ({}, 20),
     "backbone": ({"image_size": 32}, "test_resnet"),
     "normalise": ({}, False),
+    "mean": ({"mean": 0.5, "std": 0.5}, "0.1,0.2,0.3"),
+    "std": ({"mean": 0.5, "std": 0.5}, 0.2),
     "precision": ({}, "bfloat16"),
     "embedding_size": ({}, 8),
     "loss": ({}, "circle"),
@@ -73,7 +74,7 @@ CHANGES = {
 
 
 def test_every_option_has_a_test():
-    assert set(Recipe.option_types()) == {*CHANGES, "checkpoint", "weights"}
+    assert set(create().options) == {*CHANGES, "checkpoint", "weights", "weights_key"}
 
 
 @pytest.mark.parametrize("option", CHANGES)
@@ -166,11 +167,11 @@ def test_resumed_training_equals_unbroken_training(tmp_path, monkeypatch, option
     unbroken, context = train(**options), osrbench.Context(_checkpoint=tmp_path / "state")
     epoch, ran = loop.Loop._epoch, []
 
-    def interrupted(trainer, number):
+    def interrupted(trainer, number, advance):
         ran.append(number)
         if ran == [0, 1, 2]:
             raise KeyboardInterrupt
-        return epoch(trainer, number)
+        return epoch(trainer, number, advance)
 
     monkeypatch.setattr(loop.Loop, "_epoch", interrupted)
     with pytest.raises(KeyboardInterrupt):
@@ -234,14 +235,17 @@ def test_pretrained_weights_are_asked_of_timm_only_when_wanted(monkeypatch):
     assert (asked, sources) == ([True, False], ["ImageNet-1k", "none"])
 
 
-@pytest.mark.parametrize("name", ["test_resnet", "test_vit"])
-def test_an_own_checkpoint_with_its_own_classifier_becomes_the_backbone(name):
-    model = timm.create_model(name, num_classes=7)
-    torch.save({"state_dict": {f"module.{k}": v for k, v in model.state_dict().items()}}, "own.pth")
-    embedder = create("frozen", backbone=name, weights="own.pth", image_size=32)
-    embedder.fit(images(10, 32), images(10, 32))
-    deepest = [v for v in model.state_dict().values() if v.ndim > 1][-2]
-    assert any(torch.equal(deepest, v) for v in embedder.network.snapshot().values())
+def test_a_batch_too_large_for_any_memory_is_refused():
+    with pytest.raises(osrbench.OsrbenchError, match="at most 64"):
+        create("snn-irn", image_size=2048).fit(images(70, 2048), images(10, 2048))
+
+
+def test_one_bar_advances_by_the_step(monkeypatch, capsys):
+    steps = []
+    monkeypatch.setattr("rich.progress.Progress.advance", lambda bar, _: steps.append(bar.tasks))
+    train(epochs=3, balance="none")
+    assert [task.total for [task] in steps] == [9] * 9
+    assert capsys.readouterr().err.count("Training") == 1
 
 
 @pytest.mark.parametrize(
@@ -250,14 +254,18 @@ def test_an_own_checkpoint_with_its_own_classifier_becomes_the_backbone(name):
         ({"backbone": "resnet81"}, "Did you mean 'resnet"),
         ({"backbone": "test_vit", "image_size": 33}, "multiple of 16"),
         ({"backbone": "inception_v4", "image_size": 20}, "cannot take image_size=20"),
-        ({"backbone": "test_resnet", "weights": "other.pth"}, "does not fit this backbone"),
-        ({"backbone": "test_resnet", "weights": "pickled.pth"}, "Cannot read pickled.pth"),
+        ({"embedding_size": 10**9}, "embedding_size=1000000000 is invalid"),
+        ({"epochs": 10**9}, "epochs=1000000000 is invalid"),
+        ({"learning_rate": 1e300}, "learning_rate=1e.300 is invalid"),
+        ({"image_size": 2048}, "at most 512"),
+        ({"mean": 0.5}, "both mean and std"),
+        ({"mean": "0.5,0.5", "std": 1}, "mean=0.5,0.5 is invalid"),
+        ({"mean": "125,123,114", "std": 63}, "by 255"),
+        ({"mean": 0, "std": 0}, "std is above 0"),
         ({"loss": "none"}, "nothing to train"),
-        ({"optimiser": "sgd", "learning_rate": 1e30, "normalise": False}, "diverged"),
+        ({"optimiser": "sgd", "learning_rate": 1e6, "normalise": False}, "diverged"),
     ],
 )
 def test_bad_settings_get_a_clear_error(options, message):
-    torch.save(timm.create_model("test_vit").state_dict(), "other.pth")
-    torch.save(torch.nn.Linear(1, 1), "pickled.pth")
     with pytest.raises(osrbench.OsrbenchError, match=message):
         train(**options)

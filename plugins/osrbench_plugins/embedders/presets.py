@@ -1,29 +1,18 @@
-"""Named settings of the one trainer, and the embedder that trains nothing."""
+"""Named settings of the Siamese network, and the embedder that trains nothing."""
 
 import osrbench
+from osrbench_plugins.embedders.siamese import Siamese
 
 DINOV2 = "Oquab et al., arXiv:2304.07193"
 
 
-class SnnDinov2(osrbench.Trainer):
+class SnnDinov2(Siamese):
     """DINOv2-S with its last four blocks tuned by triplet loss and cross-entropy."""
 
     citation = DINOV2
 
-    image_size = 224
     cross_entropy = 1.0
     smoothing = 0.05
-    finetune = "partial"
-    learning_rate = 3e-4
-    head_rate_factor = 3.0
-    weight_decay = 0.05
-    schedule = "one-cycle"
-    epochs = 8
-    batch_size = 32
-    balance = "sample"
-    views = 4
-    token_drop = 0.75
-    checkpoint = "last"
 
 
 class Softmax(SnnDinov2):
@@ -32,25 +21,40 @@ class Softmax(SnnDinov2):
     loss = "none"
 
 
-class SnnIrn(osrbench.Trainer):
+class PaperRecipe(Siamese):
+    image_size = 128
+    finetune = "full"
+    learning_rate = 1e-4
+    head_rate_factor = 1.0
+    weight_decay = 0.0
+    schedule = "constant"
+    epochs = 50
+    batch_size = 128
+    balance = "flips"
+    views = 1
+    token_drop = 0.0
+    checkpoint = "balanced-accuracy"
+
+
+class SnnIrn(PaperRecipe):
     """The paper's Siamese network on InceptionResNet-V2."""
 
     backbone = "inception_resnet_v2.tf_in1k"
 
 
-class SnnResnet152(osrbench.Trainer):
+class SnnResnet152(PaperRecipe):
     """The paper's Siamese network on ResNet-152."""
 
     backbone = "resnet152.a1h_in1k"
 
 
-class SnnInceptionV4(osrbench.Trainer):
+class SnnInceptionV4(PaperRecipe):
     """The paper's recipe on Inception-V4, which it proposes as future work."""
 
     backbone = "inception_v4.tf_in1k"
 
 
-class SnnEmbeddingNet(osrbench.Trainer):
+class SnnEmbeddingNet(PaperRecipe):
     """The paper's Siamese network on two convolutions, trained from scratch."""
 
     backbone = "embeddingnet"
@@ -59,7 +63,7 @@ class SnnEmbeddingNet(osrbench.Trainer):
 
 
 class Frozen(osrbench.NetworkEmbedder):
-    """The pooled features of any timm backbone, with no training."""
+    """The pooled features of any backbone, with no training."""
 
     def family(self) -> osrbench.Family:
         return "frozen"

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from pytorch_metric_learning import losses as pml
 from pytorch_metric_learning import miners
 
-from osrbench.training import losses
+from osrbench_plugins.embedders import pair_losses as losses
 
 
 def loss(name, embeddings, labels, mining="batch-all", margin=0.2, weights=None):
@@ -92,7 +92,7 @@ def test_one_class_and_identical_embeddings_stay_finite(name, mining, labels):
 def test_a_batch_of_600_needs_little_memory():
     script = """
 import re, torch
-from osrbench.training import losses
+from osrbench_plugins.embedders import pair_losses as losses
 def peak(): return int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
 x, labels = torch.randn(600, 128, requires_grad=True), torch.arange(600) % 3
 before = peak()
