@@ -41,6 +41,7 @@ class Dataset(Plugin, ABC):
     _reserved = Plugin._reserved | {
         *("licence", "folder", "markers", "sources", "size", "unknown"),
         *("duplicates", "breakdowns", "embedder", "notice", "seen_by"),
+        *("class_names", "dangerous"),
     }
 
     licence: ClassVar[str] = "not stated"
@@ -54,6 +55,10 @@ class Dataset(Plugin, ABC):
     """How many samples a complete copy has."""
     unknown: Sequence[str] = ()
     """The classes usually held out."""
+    class_names: ClassVar[Mapping[str, str]] = frozendict()
+    """Each class's full name, by its label."""
+    dangerous: ClassVar[Sequence[str]] = ()
+    """The classes that must not be missed, which are protected by default."""
     duplicates: ClassVar[Sequence[tuple[str, str]]] = ()
     """Pairs of ids that show the same thing. Their groups are merged."""
     breakdowns: Sequence[str] = ()

@@ -47,7 +47,16 @@ class Ham10000(SkinDataset):
     markers = ("ham10000_*", "dataverse_files.zip", "skin-cancer-mnist-ham10000.zip")
     sources = ((TABLE, *PARTS), (TABLE, MIRROR))
     size = 10015
-    classes = ("akiec", "bcc", "bkl", "df", "mel", "nv", "vasc")
+    class_names = frozendict(
+        akiec="actinic keratosis or intraepithelial carcinoma",
+        bcc="basal cell carcinoma",
+        bkl="benign keratosis",
+        df="dermatofibroma",
+        mel="melanoma",
+        nv="melanocytic naevus",
+        vasc="vascular lesion",
+    )
+    dangerous = ("mel",)
     unknown = ("vasc",)
     duplicates = DUPLICATES
 

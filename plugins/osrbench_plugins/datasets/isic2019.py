@@ -46,7 +46,17 @@ class Isic2019(SkinDataset):
     markers = ("isic_2019_*", "isic-2019*.zip")
     sources = (FILES,)
     size = 25331
-    classes = ("AK", "BCC", "BKL", "DF", "MEL", "NV", "SCC", "VASC")
+    class_names = frozendict(
+        AK="actinic keratosis",
+        BCC="basal cell carcinoma",
+        BKL="benign keratosis",
+        DF="dermatofibroma",
+        MEL="melanoma",
+        NV="melanocytic naevus",
+        SCC="squamous cell carcinoma",
+        VASC="vascular lesion",
+    )
+    dangerous = ("MEL",)
     unknown = ("VASC",)
     duplicates = DUPLICATES
 
@@ -54,7 +64,7 @@ class Isic2019(SkinDataset):
         truth = files.find(*table_names("ISIC_2019_Training_GroundTruth"))
         metadata = files.find(*table_names("ISIC_2019_Training_Metadata"))
         details = {r["image"]: r for r in osrbench.read_table(metadata, ["image"], ["lesion_id"])}
-        columns = [name.lower() for name in self.classes]
+        columns = [name.lower() for name in self.class_names]
         for row in osrbench.read_table(truth, ["image", *columns]):
             marked = [c for c in columns if not re.fullmatch(r"0([.,]0*)?", row[c])]
             if len(marked) != 1:

@@ -54,7 +54,15 @@ class PadUfes20(SkinDataset):
     markers = ("metadata.csv", "imgs_part_*", "zr7vgbcyr2*", "pad-ufes-20*.zip")
     sources = (FILES, (ALL_IN_ONE,))
     size = 2298
-    classes = ("ACK", "BCC", "MEL", "NEV", "SCC", "SEK")
+    class_names = frozendict(
+        ACK="actinic keratosis",
+        BCC="basal cell carcinoma",
+        MEL="melanoma",
+        NEV="naevus",
+        SCC="squamous cell carcinoma",
+        SEK="seborrhoeic keratosis",
+    )
+    dangerous = ("MEL",)
     unknown = ("SEK",)
     breakdowns = ("skin_type",)
 

@@ -1,8 +1,6 @@
 """What the skin-lesion datasets share."""
 
-from collections.abc import Sequence
 from pathlib import PureWindowsPath
-from typing import ClassVar
 
 import osrbench
 
@@ -11,7 +9,6 @@ class SkinDataset(osrbench.Dataset):
     """A table of diagnoses, with images found by name."""
 
     notice = "This is research software, and its answers are no diagnosis."
-    classes: ClassVar[Sequence[str]]
 
     def sample(
         self,
@@ -23,11 +20,11 @@ class SkinDataset(osrbench.Dataset):
         /,
         **more: str,
     ) -> osrbench.Sample:
-        spelled = [known for known in self.classes if known.lower() == label.lower()]
+        spelled = [known for known in self.class_names if known.lower() == label.lower()]
         if not spelled:
             raise osrbench.OsrbenchError(
                 f"{row.where}: {label!r} is not one of its classes. "
-                f"{osrbench.suggest(label, self.classes)}"
+                f"{osrbench.suggest(label, self.class_names)}"
             )
         stem = PureWindowsPath(name).stem
         return osrbench.Sample(stem, spelled[0], files.image(stem), group, attributes=row | more)
