@@ -18,20 +18,27 @@ QUERIES = 512
 """Queries in one product."""
 SPARE, SPARE_IN_DOUBT = 2, 8
 """Candidates beyond k."""
+GRAIN = 1e-12
+"""Well above a float64 product's rounding, as a share of the squared lengths in it."""
 CROWDED = 1 / 32
 """With this share of pairs inside the radius, a float64 product is quicker than measuring each."""
 
 
 class Neighbours:
-    """Searches fixed points. Distances are Euclidean, not squared."""
+    """Searches fixed points. Distances are Euclidean, not squared.
 
-    def __init__(self, points: np.ndarray, device: str = "cpu") -> None:
+    With `unit`, they are between points and queries at unit length, and no scaled copy is held.
+    """
+
+    def __init__(self, points: np.ndarray, device: str = "cpu", unit: bool = False) -> None:
         self.points, self.device = points, device
+        self._shrinking = _shrinking(points) if unit else None
         # Centring keeps the product's rounding small, and scaling keeps float32 from overflowing.
-        self._centre = points.mean(0, dtype=np.float64)
-        self._scale = float(np.ptp(points, axis=0).max()) or 1.0
+        tiles = slices(len(points), TILE)
+        self._centre = sum(self._held(rows).sum(0) for rows in tiles) / np.float64(len(points))
+        self._scale = 2.0 if unit else float(np.ptp(points, axis=0).max()) or 1.0
         self._rough = np.empty((len(points), points.shape[1] + 1), np.float32)
-        for rows in slices(len(points), TILE):
+        for rows in tiles:
             self._rough[rows] = self._precise(rows)
         self._reach = float(np.sqrt(self._rough[:, -1].max()))
 
@@ -43,7 +50,7 @@ class Neighbours:
                 f"k = {k} needs at least {k} training samples, and there are {size}. "
                 "Choose a smaller k."
             )
-        _check(queries)
+        queries = self._asked(queries)
         count = min(k + SPARE, size)
         distances = np.empty((len(queries), k))
         indices = np.empty((len(queries), k), np.int64)
@@ -59,6 +66,31 @@ class Neighbours:
             in_place_of_blas_threads(search, slices(len(queries), _at_once(size, count)))
         return distances, indices
 
+    def nearest_of_each(self, queries: np.ndarray, labels: np.ndarray) -> np.ndarray:
+        """N x C distances to the nearest point of each label, from one float64 product.
+
+        The nearest of all is measured directly. Distances that only rounding parts come out equal.
+        """
+        queries, order = self._asked(queries), np.argsort(labels, kind="stable")
+        centred = self._centred(queries)
+        lifted, norms = lifted_queries(centred), np.square(centred).sum(1, keepdims=True)
+        least = np.full((len(queries), labels.max() + 1), np.inf)
+        best, found = np.full(len(queries), np.inf), np.zeros(len(queries), np.int64)
+        for part in slices(len(order), TILE):
+            tile = self._precise(order[part]).T
+            present, starts = np.unique(labels[order[part]], return_index=True)
+            for rows in slices(len(queries), QUERIES):
+                product = lifted[rows] @ tile
+                minima = np.minimum.reduceat(product, starts, 1)
+                least[rows, present] = np.minimum(least[rows, present], minima)
+                better = np.flatnonzero(minima.min(1) < best[rows])
+                best[rows][better] = minima[better].min(1)
+                found[rows][better] = order[part][product[better].argmin(1)]
+        everyone = np.arange(len(queries))
+        nearest = self._measure(queries, everyone, found)[:, None]
+        excess = _merged(least - best[:, None], GRAIN * (norms + 1))
+        return np.hypot(nearest, self._scale * np.sqrt(excess))
+
     def within(
         self, queries: np.ndarray, radius: ArrayLike
     ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
@@ -66,7 +98,7 @@ class Neighbours:
 
         Given several radii, it searches the largest, and no distance is on the wrong side of any.
         """
-        _check(queries)
+        queries = self._asked(queries)
         edges = np.union1d(radius, [0])  # inverse-distance weights need exactness near zero too
         squared_edges = (edges / self._scale) ** 2
         for rows in slices(len(queries), QUERIES):
@@ -113,8 +145,20 @@ class Neighbours:
             distances[asked], indices[asked] = self._ranked(queries[asked], found, k)
         return distances, indices
 
-    def _precise(self, rows: slice) -> np.ndarray:
-        return lifted_points(self._centred(self.points[rows]))
+    def _asked(self, queries: np.ndarray) -> np.ndarray:
+        if not np.isfinite(queries).all():
+            raise OsrbenchError("Cannot search for the neighbours of NaN or infinite vectors.")
+        return queries if self._shrinking is None else queries * _shrinking(queries)
+
+    def _held(self, rows: slice | np.ndarray) -> np.ndarray:
+        """A float64 copy of some points, as they are searched."""
+        held = self.points[rows].astype(np.float64)
+        if self._shrinking is not None:
+            held *= self._shrinking[rows]
+        return held
+
+    def _precise(self, rows: slice | np.ndarray) -> np.ndarray:
+        return lifted_points(self._centred(self._held(rows)))
 
     def _centred(self, vectors: np.ndarray) -> np.ndarray:
         return (vectors - self._centre) / self._scale
@@ -127,7 +171,7 @@ class Neighbours:
     def _measure(self, queries: np.ndarray, rows: np.ndarray, indices: np.ndarray) -> np.ndarray:
         distances = np.empty(len(rows))
         for part in slices(len(rows), BLOCK // 64 // queries.shape[1]):
-            step = self.points.take(indices[part], 0).astype(np.float64, copy=False)
+            step = self._held(indices[part])
             step -= queries.take(rows[part], 0)
             distances[part] = np.einsum("ij,ij->i", step, step)
         return np.sqrt(distances)
@@ -141,6 +185,15 @@ class Neighbours:
         return np.take_along_axis(distances, order, 1), np.take_along_axis(found, order, 1)
 
 
+def _merged(values: np.ndarray, grain: np.ndarray) -> np.ndarray:
+    """In each row of non-negative values, those within a grain of the next smaller take its value."""
+    order = values.argsort(1)
+    rising = np.take_along_axis(values, order, 1)
+    rising[np.diff(rising, prepend=0) <= grain] = 0
+    np.put_along_axis(values, order, np.maximum.accumulate(rising, 1), 1)
+    return values
+
+
 def _at_once(points: int, count: int) -> int:
     """How many queries numpy's search can take within its memory."""
     return min(QUERIES, BLOCK * proposals.bundle_size(points, count) // points)
@@ -151,6 +204,7 @@ def _rough_queries(centred: np.ndarray) -> np.ndarray:
     return lifted_queries(centred.clip(-1e15, 1e15)).astype(np.float32)
 
 
-def _check(queries: np.ndarray) -> None:
-    if not np.isfinite(queries).all():
-        raise OsrbenchError("Cannot search for the neighbours of NaN or infinite vectors.")
+def _shrinking(vectors: np.ndarray) -> np.ndarray:
+    """The N x 1 factors that give the vectors unit length. A zero vector stays zero."""
+    lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors, dtype=np.float64))
+    return 1 / np.where(lengths > 0, lengths, 1)[:, None]

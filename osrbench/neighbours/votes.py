@@ -12,6 +12,8 @@ from osrbench.threads import in_place_of_blas_threads, slices
 
 TOUCHING = 1e-100
 """Stands in for a distance of zero, so that such a neighbour outvotes all others."""
+LARGE_CLASS = 1000
+"""Classes with this many points on average each repay a search of their own, in float32."""
 
 
 class Votes:
@@ -31,7 +33,9 @@ class Votes:
 
     def nearest_members(self, queries: np.ndarray) -> np.ndarray:
         """N x C distances to each class's nearest point."""
-        return np.hstack([search.nearest(queries)[0] for search in self._by_class])
+        if len(self.points) >= LARGE_CLASS * self.classes:
+            return np.hstack([search.nearest(queries)[0] for search in self._by_class])
+        return self._all.nearest_of_each(queries, self.labels)
 
     def among(self, queries: np.ndarray, ks: Sequence[int]) -> np.ndarray:
         """K x N x C votes of the k nearest points, for each of the ks."""
@@ -44,15 +48,14 @@ class Votes:
     def within(self, queries: np.ndarray, radii: Sequence[float] | np.ndarray) -> np.ndarray:
         """R x N x C votes of all points no farther than the radius, for each of the radii."""
         edges, order = np.unique(radii, return_inverse=True)
-        shells, searches = np.zeros((len(edges), len(queries), self.classes)), self._by_class
+        shells, search = np.zeros((len(edges), len(queries), self.classes)), self._all
 
         def count(rows: slice) -> None:
-            for label, search in enumerate(searches):
-                votes = shells[:, rows, label]
-                for i, _, distances in search.within(queries[rows], edges):
-                    cells = np.searchsorted(edges, distances) * votes.shape[1] + i
-                    ballots = self._ballots(distances)
-                    votes += np.bincount(cells, ballots, votes.size).reshape(votes.shape)
+            votes = np.zeros(shells[:, rows].shape)
+            for i, j, distances in search.within(queries[rows], edges):
+                cells = (np.searchsorted(edges, distances) * votes.shape[1] + i) * self.classes
+                np.add.at(votes.ravel(), cells + self.labels[j], self._ballots(distances))
+            shells[:, rows] = votes
 
         in_place_of_blas_threads(count, slices(len(queries), QUERIES))
         return shells.cumsum(0)[order]

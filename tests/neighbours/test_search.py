@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
+from sklearn.preprocessing import normalize
 
 from osrbench import Neighbours, OsrbenchError
 from osrbench.neighbours import proposals, search
@@ -64,6 +65,15 @@ def test_every_radius_is_exact_and_inclusive(seed, kind, crowded):
     np.testing.assert_allclose(found, np.where(exact <= radii[-1], exact, np.inf), rtol=1e-3)
     for radius in radii:
         np.testing.assert_array_equal(found <= radius, exact <= radius)
+
+
+@given(st.integers(0, 999), KINDS)
+def test_a_search_at_unit_length_is_exact(seed, kind):
+    points, queries = hard_points(seed, kind)
+    points[0] = queries[1] = 0
+    exact = cdist(*(normalize(each.astype(float)) for each in (queries, points)))
+    distances, _ = Neighbours(points, unit=True).nearest(queries, 4)
+    np.testing.assert_allclose(distances, np.sort(exact)[:, :4], atol=1e-12)
 
 
 def test_too_large_a_k_and_nan_are_refused():

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy.spatial.distance import cdist
 from sklearn.neighbors import KNeighborsClassifier, RadiusNeighborsClassifier
 
 from osrbench import OsrbenchError, Votes
@@ -27,3 +28,14 @@ def test_one_search_gives_scikit_learns_vote_at_every_radius_and_k(weights):
 def test_labels_with_a_gap_are_refused():
     with pytest.raises(OsrbenchError, match="from 0 to C-1"):
         Votes(np.eye(3), np.array([0, 2, 2]))
+
+
+@pytest.mark.parametrize("large_class", [1, 1000])
+def test_the_nearest_members_are_exact_and_equal_distances_stay_equal(monkeypatch, large_class):
+    monkeypatch.setattr("osrbench.neighbours.votes.LARGE_CLASS", large_class)
+    points, labels = blobs(2500, classes=70, spread=2)
+    points, queries = np.round(points) + 1000, np.round(np.r_[QUERIES, points[:9]]) + 1000
+    exact = np.column_stack([cdist(queries, points[labels == c]).min(1) for c in range(70)])
+    found = Votes(points, labels).nearest_members(queries)
+    np.testing.assert_allclose(found, exact, rtol=1e-9)
+    np.testing.assert_array_equal(found.argsort(kind="stable"), exact.argsort(kind="stable"))

@@ -27,7 +27,7 @@ class Dbscan(osrbench.Detector):
     """Fitting takes quadratic time, so a larger training set is cut to this many, at random."""
 
     def fit(self, train: osrbench.Features) -> None:
-        points = at_most(train, self.max_rows, self.context.seed).embeddings
+        points = train.embeddings[at_most(np.arange(len(train)), self.max_rows, self.context.seed)]
         device = self.context.device
         reach = osrbench.Neighbours(points, device).nearest(points, self.min_samples)[0][:, -1]
         eps = self.eps or float(np.quantile(reach, CORE_SHARE, method="inverted_cdf"))

@@ -1,17 +1,17 @@
 """Deep Open Classification."""
 
-import warnings
-
 lazy import numpy as np
-lazy from sklearn.exceptions import ConvergenceWarning
-lazy from sklearn.linear_model import LogisticRegression
+lazy from scipy.special import expit
 lazy from sklearn.preprocessing import StandardScaler
 
 import osrbench
 from osrbench import Positive
-from osrbench_plugins.detectors.classes import members
+from osrbench_plugins.detectors import first_revision
+from osrbench_plugins.detectors.logistic import one_against_rest
+from osrbench_plugins.detectors.probabilities import NEAR_ONE, rising_sigmoid
 
 
+@first_revision.was(first_revision.Doc)
 class Doc(osrbench.Detector):
     """One-vs-rest sigmoids, each with a threshold of its own: how far the best falls short.
 
@@ -29,25 +29,29 @@ class Doc(osrbench.Detector):
     """Reject exactly when every class is below its threshold, in place of calibrating."""
 
     def fit(self, train: osrbench.Features) -> None:
-        self.scaler = StandardScaler()
-        inputs = self.scaler.fit_transform(train.embeddings.astype(float))
-        classes = members(train.labels)
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            self.sigmoids = [
-                LogisticRegression(max_iter=300).fit(inputs, train.labels == label)
-                for label in range(len(classes))
-            ]
-        shortfalls = 1 - self.classify(train)
-        spreads = [np.sqrt(np.mean(shortfalls[rows, c] ** 2)) for c, rows in enumerate(classes)]
-        self.thresholds = np.maximum(0.5, 1 - self.alpha * np.array(spreads))
+        self.scaler, counts = StandardScaler(), np.bincount(train.labels)
+        points = self.scaler.fit_transform(train.embeddings.astype(float))
+        targets = train.labels[:, None] == np.arange(len(counts))
+        self.weight, self.bias = self.regress(points, targets)
+        misses = expit(-self.odds(train)[targets])
+        spreads = np.sqrt(np.bincount(train.labels, misses**2) / counts)
+        self.thresholds = np.maximum(0.5, 1 - self.alpha * spreads)
         self.chosen = {"class_thresholds": self.thresholds}
 
     def score(self, samples: osrbench.Features) -> np.ndarray:
-        return (self.thresholds - self.classify(samples)).min(1)
+        return self.shortfalls(self.odds(samples)).min(1)
 
     def classify(self, samples: osrbench.Features) -> np.ndarray:
-        inputs = self.scaler.transform(samples.embeddings.astype(float))
-        return np.column_stack([sigmoid.predict_proba(inputs)[:, 1] for sigmoid in self.sigmoids])
+        return rising_sigmoid(self.odds(samples))
 
     def fixed_threshold(self) -> float | None:
         return 0.0 if self.own_threshold else None
+
+    def regress(self, points: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return one_against_rest(points, targets)
+
+    def odds(self, samples: osrbench.Features) -> np.ndarray:
+        return self.scaler.transform(samples.embeddings.astype(float)) @ self.weight + self.bias
+
+    def shortfalls(self, odds: np.ndarray) -> np.ndarray:
+        return self.thresholds - rising_sigmoid(odds, -NEAR_ONE)

@@ -4,15 +4,11 @@ lazy import numpy as np
 
 import osrbench
 from osrbench import Count, Fraction, NonNegative, Positive
-from osrbench_plugins.detectors.classes import within_classes
+from osrbench_plugins.detectors.blocks import blocks, scatter, unit, whitening
+from osrbench_plugins.detectors.classes import means_of, members
 
 FLOOR = 1e-3
 """No distance counts as less than this share of the points' spread, so copies stay finite."""
-
-
-def _unit(vectors: np.ndarray) -> np.ndarray:
-    lengths = np.linalg.norm(vectors := vectors.astype(np.float64), axis=1, keepdims=True)
-    return vectors / np.where(lengths > 0, lengths, 1)
 
 
 class _Remoteness:
@@ -71,7 +67,7 @@ class KnnFusion(osrbench.Detector):
                 f"k = {self.k} and voters = {self.voters} need at least {needed} training samples, "
                 f"and there are {len(train)}. Choose smaller ones."
             )
-        device, features = self.context.device, _unit(train.features)
+        device, features = self.context.device, unit(train.features)
         self.whitening = self._whitening(features, train.labels)
         self.in_features = _Remoteness(features @ self.whitening, self.k, self.density, device)
         self.in_embeddings = _Remoteness(train.embeddings, self.k, 0, device)
@@ -98,11 +94,10 @@ class KnnFusion(osrbench.Detector):
         identity = np.eye(features.shape[1])
         if self.shrinkage is None:
             return identity
-        _, residuals = within_classes(features, labels)
-        scatter = residuals.T @ residuals
-        shrunk = scatter / (scatter.diagonal().mean() or 1.0) + self.shrinkage * identity
-        return np.linalg.inv(np.linalg.cholesky(shrunk)).T
+        means = means_of(features, members(labels))
+        within = scatter(features[rows] - means[labels[rows]] for rows in blocks(len(labels)))
+        return whitening(within / (within.diagonal().mean() or 1.0) + self.shrinkage * identity)
 
     def _terms(self, samples: osrbench.Features) -> np.ndarray:
-        whitened = _unit(samples.features) @ self.whitening
+        whitened = unit(samples.features) @ self.whitening
         return np.column_stack([self.in_features(whitened), self.in_embeddings(samples.embeddings)])

@@ -7,8 +7,11 @@ lazy from scipy.optimize import brentq
 
 import osrbench
 from osrbench import Count
-from osrbench_plugins.detectors.classes import correct_members
+from osrbench_plugins.detectors.blocks import ratio, squares
+from osrbench_plugins.detectors.classes import correct_members, means_of
+from osrbench_plugins.detectors.probabilities import log_odds, rising_sigmoid
 
+SMALL_LOGIT = 2.0
 STEEPEST = 1e6
 """The Weibull shape for a tail of equal distances, whose likelihood has no maximum."""
 
@@ -22,6 +25,19 @@ def fit_weibull(values: np.ndarray) -> tuple[float, float]:
 
     shape = brentq(slope, 1e-6, STEEPEST) if slope(STEEPEST) > 0 else STEEPEST
     return shape, values.max() * np.exp(shape * logs).mean() ** (1 / shape)
+
+
+def _distance(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
+    """Euclidean / 200 + cosine, between the rows at the same place."""
+    cosine = ratio(np.vecdot(ours, theirs), np.sqrt(squares(ours) * squares(theirs)))
+    return np.sqrt(squares(ours - theirs)) / 200 + 1 - cosine
+
+
+def _level(logits: np.ndarray) -> np.float64:
+    """OpenMax pulls logits towards zero, so logits that lie far to one side of it are centred."""
+    level = logits.mean(dtype=np.float64)
+    lead = logits.max(1).mean(dtype=np.float64) - level
+    return level * (abs(level) > max(lead, SMALL_LOGIT))
 
 
 class OpenMax(osrbench.Detector):
@@ -44,38 +60,32 @@ class OpenMax(osrbench.Detector):
     """One minus the best known class's probability, as in the paper, or the unknown class's."""
 
     def fit(self, train: osrbench.Features) -> None:
-        logits, members = train.logits.astype(np.float64), correct_members(train)
-        self.means = np.stack([logits[rows].mean(0) for rows in members])
-        distances = self._distances(logits)
-        tails = [np.sort(distances[rows, c])[-self.tail :] for c, rows in enumerate(members)]
+        members, self.level = correct_members(train), _level(train.logits)
+        self.means = means_of(train.logits, members) - self.level
+        tails = [
+            np.sort(_distance(train.logits[rows] - self.level, mean[None]))[-self.tail :]
+            for rows, mean in zip(members, self.means, strict=True)
+        ]
         self.shifts = np.array([1 - tail[0] for tail in tails])
         self.shapes, self.scales = np.array([fit_weibull(t + 1 - t[0]) for t in tails]).T
 
     def score(self, samples: osrbench.Features) -> np.ndarray:
-        probabilities = self._probabilities(samples)
-        if self.novelty == "unknown":
-            return probabilities[:, -1]
-        probabilities[np.arange(len(samples)), probabilities[:, :-1].argmax(1)] = 0
-        return probabilities.sum(1)  # 1 - p, without rounding a confident sample to zero
+        odds = self._odds(samples)
+        return rising_sigmoid(odds[:, -1] if self.novelty == "unknown" else -odds[:, :-1].max(1))
 
     def classify(self, samples: osrbench.Features) -> np.ndarray:
-        return self._probabilities(samples)[:, :-1]
+        return rising_sigmoid(self._odds(samples)[:, :-1])
 
-    def _distances(self, logits: np.ndarray) -> np.ndarray:
-        products = logits @ self.means.T
-        ours, theirs = np.square(logits).sum(1)[:, None], np.square(self.means).sum(1)
-        euclidean = np.sqrt(np.maximum(ours + theirs - 2 * products, 0))
-        return euclidean / 200 + 1 - products / np.maximum(np.sqrt(ours * theirs), 1e-300)
-
-    def _probabilities(self, samples: osrbench.Features) -> np.ndarray:
-        """N x (C + 1), with the unknown class last."""
-        logits = samples.logits.astype(np.float64)
-        shifted = np.maximum(self._distances(logits) + self.shifts, 0)
-        with np.errstate(over="ignore"):
-            outlying = -np.expm1(-((shifted / self.scales) ** self.shapes))
+    def _odds(self, samples: osrbench.Features) -> np.ndarray:
+        """N x (C + 1) log-odds, with the unknown class last."""
+        logits, rows = samples.logits - self.level, np.arange(len(samples))
         alpha = min(self.alpha, logits.shape[1])
-        ranks = np.argsort(-logits, axis=1, kind="stable").argsort(1)
-        moved = logits * outlying * np.maximum(alpha - ranks, 0) / alpha
-        revised = np.column_stack([logits - moved, moved.sum(1)])
-        powers = np.exp(revised - revised.max(1, keepdims=True))
-        return powers / powers.sum(1, keepdims=True)
+        revised = np.column_stack([logits, np.zeros(len(logits))])
+        for rank, c in enumerate(np.argsort(-logits, axis=1, kind="stable").T[:alpha]):
+            shifted = np.maximum(_distance(logits, self.means[c]) + self.shifts[c], 0)
+            with np.errstate(over="ignore"):
+                outlying = -np.expm1(-((shifted / self.scales[c]) ** self.shapes[c]))
+            moved = logits[rows, c] * outlying * (alpha - rank) / alpha
+            revised[rows, c] -= moved
+            revised[:, -1] += moved
+        return log_odds(revised)

@@ -1,1 +1,1 @@
-"""pytorch-ood's detectors: one adapter, the table that drives it, and our repairs."""
+"""The former names of the entry points."""

@@ -4,8 +4,11 @@ import tracemalloc
 import numpy as np
 import pytest
 from scipy.spatial.distance import cdist, cosine, euclidean
+from scipy.special import softmax
 from scipy.stats import norm, weibull_min
 from sklearn.cluster import DBSCAN, MeanShift
+from sklearn.linear_model import LogisticRegression
+from sklearn.preprocessing import scale
 from sklearn.svm import OneClassSVM
 
 import osrbench
@@ -97,13 +100,50 @@ def test_mean_shift_finds_scikit_learns_modes():
     assert ours.chosen["modes"] == 4
 
 
-def test_the_one_class_svm_is_scikit_learns_and_records_its_subsample():
+def test_the_one_class_svm_is_scikit_learns_for_each_class():
     (points, labels), (queries, _) = blobs(), blobs(50, seed=1)
-    expected = -OneClassSVM().fit(points).decision_function(queries)
-    np.testing.assert_allclose(
-        fit("one-class-svm", features(points, labels)).score(features(queries)), expected
-    )
-    assert fit("one-class-svm:max_rows=99", features(points, labels)).svm.shape_fit_[0] == 99
+    gamma = 1 / np.mean([points[labels == c].var(0).sum() for c in range(4)])
+    svms = [OneClassSVM(gamma=gamma, tol=1e-7).fit(points[labels == c]) for c in range(4)]
+    expected = np.min([np.log(svm.offset_ / svm.score_samples(queries)) for svm in svms], 0)
+    ours = fit("one-class-svm", features(points, labels))
+    np.testing.assert_allclose(ours.score(features(queries)), expected, atol=1e-4)
+    assert fit("one-class-svm:max_rows=9", features(points, labels)).chosen["rows"] == 36
+
+
+def test_the_one_class_svm_finds_an_unknown_between_the_classes():
+    train, test = blobs(spread=0.3), blobs(spread=0.3, seed=1)[0]
+    ours = fit("one-class-svm", features(*train))
+    between = test - 3 * np.eye(4, 8)[train[1]] + train[0].mean(0)
+    assert ours.score(features(between)).min() > ours.score(features(test)).mean()
+
+
+@pytest.mark.parametrize("temperature", [0.02, 0.5, 3, 200])
+def test_temperature_scaling_finds_the_temperature(temperature):
+    random = np.random.default_rng(0)
+    true = 2 * random.normal(size=(5000, 5))
+    known = logits(temperature * true, (true + random.gumbel(size=true.shape)).argmax(1))
+    ours = fit("temperature-scaling", known)
+    ours.tune(known)
+    found = ours.chosen["temperature"]
+    assert found == pytest.approx(temperature, rel=0.05)
+    np.testing.assert_allclose(ours.score(known), -softmax(known.logits / found, 1).max(1))
+
+
+@pytest.mark.parametrize(("labels", "likeliest"), [([0, 1], 0.875), ([1, 0], 0.5)])
+def test_temperature_scaling_when_every_answer_is_right_or_wrong(labels, likeliest):
+    known = logits(np.eye(2), np.array(labels))
+    ours = fit("temperature-scaling", known)
+    ours.tune(known)
+    np.testing.assert_allclose(ours.score(known), -likeliest, atol=1e-3)
+
+
+def test_the_sigmoids_of_doc_are_converged_logistic_regressions():
+    points, labels = blobs(width=30, spread=0.8)
+    ours, standard = fit("doc", features(points, labels)), scale(points.astype(float))
+    for label, found in enumerate(ours.classify(features(points)).T):
+        theirs = LogisticRegression(solver="newton-cholesky", tol=1e-10)
+        expected = theirs.fit(standard, labels == label).predict_proba(standard)[:, 1]
+        np.testing.assert_allclose(found, expected, atol=1e-4)
 
 
 def test_doc_rejects_when_every_sigmoid_is_below_its_mirrored_gaussian_threshold():
