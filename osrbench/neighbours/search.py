@@ -186,7 +186,7 @@ class Neighbours:
 
 
 def _merged(values: np.ndarray, grain: np.ndarray) -> np.ndarray:
-    """In each row of non-negative values, those within a grain of the next smaller take its value."""
+    """Each value becomes the next smaller of its row, or 0, if that is within a grain of it."""
     order = values.argsort(1)
     rising = np.take_along_axis(values, order, 1)
     rising[np.diff(rising, prepend=0) <= grain] = 0

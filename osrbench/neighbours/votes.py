@@ -53,7 +53,9 @@ class Votes:
         def count(rows: slice) -> None:
             votes = np.zeros(shells[:, rows].shape)
             for i, j, distances in search.within(queries[rows], edges):
-                cells = (np.searchsorted(edges, distances) * votes.shape[1] + i) * self.classes
+                cells = (
+                    np.searchsorted(edges, distances) * (rows.stop - rows.start) + i
+                ) * self.classes
                 np.add.at(votes.ravel(), cells + self.labels[j], self._ballots(distances))
             shells[:, rows] = votes
 

@@ -9,8 +9,7 @@ import osrbench
 from osrbench import Fraction
 from osrbench_plugins.detectors import first_revision
 from osrbench_plugins.detectors.blocks import OnHead, ratio
-from osrbench_plugins.detectors.probabilities import centred
-from osrbench_plugins.detectors.probabilities import log_sum_exp
+from osrbench_plugins.detectors.probabilities import centred, log_sum_exp
 
 
 def _largest(z: np.ndarray, pruned: float) -> np.ndarray:

@@ -7,8 +7,7 @@ from osrbench import Count
 from osrbench_plugins.detectors import first_revision
 from osrbench_plugins.detectors.blocks import OnHead, blocks, unit
 from osrbench_plugins.detectors.classes import require_neighbours
-from osrbench_plugins.detectors.probabilities import centred
-from osrbench_plugins.detectors.probabilities import log_sum_exp
+from osrbench_plugins.detectors.probabilities import centred, log_sum_exp
 
 TILE = 8192
 """Training samples in one matrix product."""

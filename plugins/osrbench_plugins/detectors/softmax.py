@@ -59,7 +59,7 @@ class TemperatureScaling(OnLogits):
     def tune(self, validation: osrbench.Features) -> None:
         logits = validation.logits.astype(np.float64)
         logits -= logits.max(1, keepdims=True)
-        spread = -logits.mean() or 1.0
+        spread = float(-logits.mean()) or 1.0
         target = logits[np.arange(len(logits)), validation.labels].mean()
         target = target or -spread / (len(logits) + 2)
 

@@ -6,8 +6,13 @@ import osrbench
 from osrbench import Count
 from osrbench_plugins.detectors import first_revision
 from osrbench_plugins.detectors.blocks import OnHead, blocks, ratio, scatter, squares, unit
-from osrbench_plugins.detectors.probabilities import centred
-from osrbench_plugins.detectors.probabilities import log_odds, log_sigmoid, log_sum_exp, rising_exp
+from osrbench_plugins.detectors.probabilities import (
+    centred,
+    log_odds,
+    log_sigmoid,
+    log_sum_exp,
+    rising_exp,
+)
 
 EMPTY = 1e-11
 """A direction with less than this share of the largest variance holds only float32's rounding."""
