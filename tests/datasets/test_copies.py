@@ -10,7 +10,7 @@ from osrbench.datasets import copies, decode
 from osrbench.datasets.copies import copy_numbers
 from osrbench.datasets.images import Images, Unreadable
 from osrbench.datasets.likeness import Textures
-from osrbench.datasets.manifest import load_manifest
+from osrbench.datasets.loading import load_manifest
 
 
 def photo(seed, size=(96, 72)):
