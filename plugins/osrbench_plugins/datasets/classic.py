@@ -1,7 +1,8 @@
 """The classic open-set tasks, read through torchvision. Each keeps its official test set."""
 
 from abc import abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Annotated, ClassVar
 
@@ -17,6 +18,30 @@ NUMERALS = tuple("0123456789")
 NATURAL_IMAGES = ("ImageNet", "LVD", "unknown")
 MNIST_SPLITS = ("245983", "326940", "583246", "378405", "634982")
 
+Split = Annotated[int, Interval(ge=0, le=4)]
+type Part = tuple[np.ndarray, np.ndarray]
+"""The images and class numbers of the training or the test set."""
+
+
+def unpacked(
+    files: osrbench.Files, paths: Sequence[Path], read: Callable[[], Part], classes: Sequence[str]
+) -> Iterator[tuple[str, np.ndarray]]:
+    """Each class and image that `read` finds in `paths`. It runs again only if they change."""
+
+    def checked() -> dict[str, np.ndarray]:
+        try:
+            images, numbers = read()
+            if len(images) != len(numbers) or numbers.max() >= len(classes):
+                raise ValueError("the labels do not fit")
+        except (RuntimeError, ValueError, AssertionError) as error:
+            raise osrbench.OsrbenchError(
+                f"The files in {paths[0].parent} are damaged. Delete and fetch them."
+            ) from error
+        return {"images": images, "labels": numbers}
+
+    data = files.arrays(paths, checked)
+    return zip([classes[n] for n in data["labels"].tolist()], data["images"], strict=True)
+
 
 class Classic(osrbench.Dataset):
     """Ten classes, of which a standard split knows six."""
@@ -27,7 +52,7 @@ class Classic(osrbench.Dataset):
     parts: ClassVar[dict[str, Sequence[str]]]
     """The files of the training and the test set."""
 
-    split: Annotated[int, Interval(ge=0, le=4)] = 0
+    split: Split = 0
     """Which of the five standard sets of known classes to use."""
 
     def validate(self) -> None:
@@ -35,25 +60,15 @@ class Classic(osrbench.Dataset):
         self.unknown = [name for i, name in enumerate(self.classes) if str(i) not in known]
 
     @abstractmethod
-    def read(self, part: str, paths: Sequence[Path]) -> tuple[np.ndarray, np.ndarray]:
-        """The images and class numbers of one part."""
+    def read(self, part: str, paths: Sequence[Path]) -> Part:
+        """Read the files of one part."""
 
     def samples(self, files: osrbench.Files) -> Iterator[osrbench.Sample]:
         for part, names in self.parts.items():
             paths = [files.find(name) for name in names]
-
-            def read(part: str = part, paths: list[Path] = paths) -> dict[str, np.ndarray]:
-                try:
-                    return dict(zip(("images", "labels"), self.read(part, paths), strict=True))
-                except (RuntimeError, ValueError, AssertionError) as error:
-                    raise osrbench.OsrbenchError(
-                        f"The {part} files in {files.folder} are damaged. Delete and fetch them."
-                    ) from error
-
-            data = files.arrays(paths, read)
-            for number, label in enumerate(data["labels"].tolist()):
-                name = f"{self.folder}-{part}-{number:05}"
-                yield osrbench.Sample(name, self.classes[label], data["images"][number], split=part)
+            rows = unpacked(files, paths, partial(self.read, part, paths), self.classes)
+            for number, (label, image) in enumerate(rows):
+                yield osrbench.Sample(f"{self.folder}-{part}-{number:05}", label, image, split=part)
 
 
 def _idx_files(host: str, *checksums: str) -> tuple[Download, ...]:
@@ -88,7 +103,7 @@ class Mnist(Classic):
         "test": ("t10k-images?idx3-ubyte", "t10k-labels?idx1-ubyte"),
     }
 
-    def read(self, part: str, paths: Sequence[Path]) -> tuple[np.ndarray, np.ndarray]:
+    def read(self, part: str, paths: Sequence[Path]) -> Part:
         return read_image_file(str(paths[0])).numpy(), read_label_file(str(paths[1])).numpy()
 
 
@@ -137,7 +152,7 @@ class Svhn(Classic):
     known = ("537286", "387625", "894721", "382506", "492710")
     parts = {"train": ("train_32x32.mat",), "test": ("test_32x32.mat",)}
 
-    def read(self, part: str, paths: Sequence[Path]) -> tuple[np.ndarray, np.ndarray]:
+    def read(self, part: str, paths: Sequence[Path]) -> Part:
         data = SVHN(paths[0].parent, split=part)
         return data.data.transpose(0, 2, 3, 1), data.labels
 
@@ -169,7 +184,7 @@ class Cifar10(Classic):
         "test": ["test_batch"],
     }
 
-    def read(self, part: str, paths: Sequence[Path]) -> tuple[np.ndarray, np.ndarray]:
+    def read(self, part: str, paths: Sequence[Path]) -> Part:
         # These files are pickles. torchvision opens them only if their checksums are the official.
         reader = type("Reader", (CIFAR10,), {"base_folder": ""})
         data = reader(paths[0].parent, train=part == "train")
