@@ -12,6 +12,7 @@ from osrbench_plugins.detectors.blocks import (
     scatter,
     squared_distances,
     squares,
+    unit,
     whitening,
 )
 from osrbench_plugins.detectors.classes import means_of, members
@@ -81,6 +82,30 @@ class RelativeMahalanobis(Mahalanobis):
     def formula(self, z: np.ndarray, samples: osrbench.Features) -> np.ndarray:
         along = (z - self.centre) @ self.axes
         return squared_distances(along, self.places).min(1) - along**2 @ self.narrowing
+
+
+class MahalanobisPlus(Mahalanobis):
+    """Mahalanobis++: the distance to the nearest class mean, with features at unit length."""
+
+    citation = "Müller and Hein, arXiv:2505.18032"
+
+    def fit(self, train: osrbench.Features) -> None:
+        super().fit(train.replace(embeddings=unit(train.embeddings)))
+
+    def formula(self, z: np.ndarray, samples: osrbench.Features) -> np.ndarray:
+        return super().formula(unit(z), samples)
+
+
+class Ssd(MahalanobisPlus):
+    """Mahalanobis distance to all training features as one cluster, at unit length.
+
+    It uses no labels.
+    """
+
+    citation = "Sehwag, Chiang and Mittal, arXiv:2103.12051"
+
+    def fit(self, train: osrbench.Features) -> None:
+        super().fit(train.replace(labels=np.zeros_like(train.labels)))
 
 
 class _Component:

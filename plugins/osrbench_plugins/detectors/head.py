@@ -5,7 +5,7 @@ lazy import numpy as np
 import osrbench
 from osrbench import NonNegative
 from osrbench_plugins.detectors.blocks import OnHead, ratio, squared_distances, squares, unit
-from osrbench_plugins.detectors.classes import correct_members, means_of
+from osrbench_plugins.detectors.classes import correct_members, means_of, members
 
 
 class She(OnHead):
@@ -63,3 +63,25 @@ class Fdbd(OnHead):
         """N x C distances, with 0 for the predicted class."""
         logits = samples.logits.astype(np.float64)
         return ratio(logits.max(1, keepdims=True) - logits, self.gaps[logits.argmax(1)])
+
+
+class Ora(Fdbd):
+    """The mean angle through which a sample must turn to reach a decision boundary, negated.
+
+    Each angle is between z and its projection on the boundary with another class, seen from the
+    mean of the class means. It is given as a share of 180 degrees.
+    """
+
+    citation = "Demirel, Fumero and Locatello, arXiv:2410.04525"
+
+    def fit(self, train: osrbench.Features) -> None:
+        super().fit(train)
+        self.centre = means_of(train.embeddings, members(train.labels)).mean(0)
+
+    def formula(self, z: np.ndarray, samples: osrbench.Features) -> np.ndarray:
+        z, predicted = z - self.centre, samples.logits.argmax(1)
+        votes, steps = z @ samples.head_weight.T, self.to_boundaries(samples)
+        # In the plane of z and a boundary's normal, the projection moves along the normal alone.
+        normal = ratio(votes[np.arange(len(z)), predicted, None] - votes, self.gaps[predicted])
+        across = np.sqrt(np.maximum(squares(z)[:, None] - normal**2, 0))
+        return -(np.arctan2(normal, across) - np.arctan2(normal - steps, across)).mean(1) / np.pi

@@ -1,9 +1,10 @@
 """Scores from the training samples whose features z point the same way."""
 
 lazy import numpy as np
+lazy from scipy.special import softmax
 
 import osrbench
-from osrbench import Count
+from osrbench import Count, Positive
 from osrbench_plugins.detectors import first_revision
 from osrbench_plugins.detectors.blocks import OnHead, blocks, unit
 from osrbench_plugins.detectors.classes import require_neighbours
@@ -11,6 +12,8 @@ from osrbench_plugins.detectors.probabilities import centred, log_sum_exp
 
 TILE = 8192
 """Training samples in one matrix product."""
+WEAKEST = 1e-15
+"""No probability or tie counts as less, so that float32 holds their products."""
 
 
 class KnnDistance(osrbench.Detector):
@@ -65,3 +68,30 @@ class NnGuide(OnHead):
             best.partition(-self.k)
             best = best[:, -self.k :]
         return -_confidence(samples) * best.mean(1, np.float64)
+
+
+def _relatives(samples: osrbench.Features) -> tuple[np.ndarray, np.ndarray]:
+    p = np.maximum(softmax(samples.logits, 1), WEAKEST)
+    return unit(samples.embeddings).astype(np.float32), p.astype(np.float32)
+
+
+class Relation(OnHead):
+    """How strongly a sample is tied to the training samples by features and softmax, negated.
+
+    The score is -log sum_i (cos(z, z_i) p . p_i)^power, over the ties with a positive cosine.
+    """
+
+    citation = "Kim, Yun and Song, arXiv:2301.12321"
+
+    power: Positive = 8.0
+    """The higher it is, the more the closest ties count."""
+
+    def fit(self, train: osrbench.Features) -> None:
+        self.tiles = [_relatives(train.take(rows)) for rows in blocks(len(train))]
+
+    def formula(self, z: np.ndarray, samples: osrbench.Features) -> np.ndarray:
+        (directions, p), sums = _relatives(samples), []
+        for their_directions, their_p in self.tiles:
+            ties = np.maximum((directions @ their_directions.T) * (p @ their_p.T), WEAKEST)
+            sums.append(log_sum_exp(self.power * np.log(ties)))
+        return -log_sum_exp(np.column_stack(sums).astype(np.float64))
