@@ -33,7 +33,6 @@ lazy from osrbench.errors import suggest as suggest
 lazy from osrbench.leaderboards.publish import leaderboard as leaderboard
 lazy from osrbench.leaderboards.publish import refresh_tables as refresh_tables
 lazy from osrbench.leaderboards.verify import compare as compare
-lazy from osrbench.leaderboards.verify import verify as verify
 lazy from osrbench.metrics.bootstrap import evaluate as evaluate
 lazy from osrbench.metrics.threshold import calibrate as calibrate
 lazy from osrbench.neighbours.search import Neighbours as Neighbours
@@ -41,13 +40,17 @@ lazy from osrbench.neighbours.votes import Votes as Votes
 lazy from osrbench.records.schema import Record as Record
 lazy from osrbench.records.store import load_record as load_record
 lazy from osrbench.records.store import load_scores as load_scores
+lazy from osrbench.reports.comparison import plot as plot
 lazy from osrbench.reports.page import report as report
 lazy from osrbench.runner.boards import new_board as new_board
+lazy from osrbench.runner.boards import publish_features as publish_features
 lazy from osrbench.runner.pipeline import DetectorsFailed as DetectorsFailed
 lazy from osrbench.runner.pipeline import run as run
+lazy from osrbench.runner.rerun import verify as verify
 lazy from osrbench.runner.sweeps.sweeping import sweep as sweep
 lazy from osrbench.storage.cache import cache_usage as cache_usage
 lazy from osrbench.storage.cache import clear_cache as clear_cache
 lazy from osrbench.training.embedder import NetworkEmbedder as NetworkEmbedder
+lazy from osrbench.training.objective import Batch as Batch
 lazy from osrbench.training.objective import Objective as Objective
 lazy from osrbench.training.trainer import Trainer as Trainer

@@ -37,6 +37,15 @@ def collecting(problems: list[str]) -> Iterator[None]:
         problems += error.problems
 
 
+@contextmanager
+def exits_refused() -> Iterator[None]:
+    """For calls into plugins, whose `sys.exit(0)` would pass for success."""
+    try:
+        yield
+    except SystemExit as error:
+        raise OsrbenchError(f"A plugin ended the program with sys.exit({error.code!r}).") from error
+
+
 def a_few(names: Iterable[object], limit: int = 5) -> str:
     """The first few names, and how many are left out."""
     listed = [str(name) for name in names]

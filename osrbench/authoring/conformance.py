@@ -42,7 +42,7 @@ def examine(spec: str | Plugin | type[Plugin]) -> list[Finding]:
             try:
                 check(plugin)
                 problem = None
-            except Exception as error:
+            except (Exception, SystemExit) as error:
                 problem = explain(error)
             findings.append(Finding(check.__name__.replace("_", " "), problem))
             if problem and check is suite[0]:

@@ -8,7 +8,7 @@ lazy from importlib.metadata import version
 
 import typer
 
-from osrbench.cli import benchmark, boards, data, models, plugins, results
+from osrbench.cli import benchmark, boards, data, models, plugins, results, setup
 from osrbench.console import say
 from osrbench.errors import OsrbenchError
 
@@ -27,7 +27,7 @@ for command in (boards.compare, boards.verify, boards.sweep, boards.leaderboard)
     app.command()(command)
 app.command()(models.export)
 app.command()(models.predict)
-app.add_typer(boards.app, name="board")
+app.add_typer(setup.app, name="board")
 app.add_typer(data.app, name="data")
 app.add_typer(plugins.app, name="plugin")
 app.add_typer(data.cache_app, name="cache")

@@ -1,5 +1,6 @@
 """The command that runs a benchmark."""
 
+import os
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -13,14 +14,15 @@ lazy from osrbench.leaderboards.terminal import terminal
 lazy from osrbench.reports.terminal import summary
 
 
-@options.takes(TASK, METHOD, MACHINE)
+@options.takes(TASK, METHOD, MACHINE, repeatable=("embedder", "features", "seed"))
 def run(
     context: typer.Context,
     detector: Annotated[
         list[str], typer.Option(help="NAME, NAME:key=value,... or all. Repeatable.", metavar="X")
     ],
     board: Annotated[
-        Path | None, typer.Option(help="Take the task from this board, and add the records to it.")
+        Path | None,
+        typer.Option(help="Take the task from this board or suite, and add the records to it."),
     ] = None,
     out: Annotated[
         Path | None,
@@ -47,8 +49,8 @@ def run(
     elif records:
         for standings in osrbench.leaderboard(records):
             show(terminal(standings))
-        show(f"Records: {records[0].folder.parent}")
-    if board and records and not out:
+        show(f"Records: {os.path.commonpath([each.folder.absolute().parent for each in records])}")
+    if board and any(each.projection_shared for each in records):
         osrbench.refresh_tables(board)
     if failure:
         raise failure

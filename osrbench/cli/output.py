@@ -2,12 +2,13 @@
 
 import json
 import sys
-from contextlib import AbstractContextManager, redirect_stdout
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
 
 from rich.console import Console
 lazy from rich.console import RenderableType
 
-from osrbench.errors import printable
+from osrbench.errors import exits_refused, printable
 
 PIPED_WIDTH = 200
 
@@ -24,6 +25,8 @@ def show_json(items: list[object]) -> None:
     print(json.dumps(items, indent=1, default=str))
 
 
-def quiet_plugins() -> AbstractContextManager[object]:
+@contextmanager
+def quiet_plugins() -> Iterator[None]:
     """Send whatever plugins and libraries print to standard error."""
-    return redirect_stdout(sys.stderr)
+    with redirect_stdout(sys.stderr), exits_refused():
+        yield

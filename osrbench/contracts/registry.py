@@ -57,7 +57,7 @@ def load(kind: str, name: str) -> type[Plugin]:
         raise OsrbenchError(f"{packages} both provide a {kind} named {name!r}. Uninstall one.")
     try:
         plugin = point.load()
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         raise OsrbenchError(
             f"The {kind} {name!r} from {_package(point)} failed to import: {explain(error)}"
         ) from error
@@ -85,8 +85,8 @@ def build[P: Plugin](contract: type[P], name: str | type[P], options: Mapping[st
         raise OsrbenchError(f"{name!r} is neither a name nor an osrbench.{contract.__name__}.")
     try:
         return plugin(**options)
-    except (OsrbenchError, TypeError) as error:
-        raise OsrbenchError(f"{getattr(name, '__name__', name)}: {error}") from None
+    except (Exception, SystemExit) as error:
+        raise OsrbenchError(f"{getattr(name, '__name__', name)}: {explain(error)}") from error
 
 
 def create[P: Plugin](contract: type[P], spec: str | P | type[P]) -> P:

@@ -41,15 +41,22 @@ class Request:
         "grouped", str, "NAME", "grouped (no leaks) or paper (by image)."
     )
     folds: int = _option(1, int, "N", f"How many of the {FOLDS} folds to run.")
+    first_fold: int = _option(0, int, "N", "The fold to begin with, counting from 0.")
     split_seed: int = _option(0, int, "N", "Drives the split.")
     unknown: Sequence[str] | None = _option(
-        None, list[str], "CLASS", "A class to hold out, or none."
+        None, list[str], "CLASS", "A class to hold out, each in turn, or none."
     )
     exclude: Sequence[str] = _option((), list[str], "CLASS", "A class to remove.")
     far: Sequence[DatasetSpec] = _option((), list[str], "D", "A dataset of further unknowns.")
     group_by: str | None = _option(None, str, "COLUMN", "The column that is never split, or none.")
     embedder: EmbedderSpec | None = _option(
         None, str, "E", "NAME or NAME:key=value,... By default the dataset's own.", METHOD
+    )
+    features: str | None = _option(
+        None, str, "NAME", "A board's published features, in place of an embedder.", METHOD
+    )
+    outliers: DatasetSpec | None = _option(
+        None, str, "D", "Other images, for an embedder that trains on outliers.", METHOD
     )
     seed: int = _option(0, int, "N", "Drives training and detectors, and not the split.", METHOD)
     reject_rate: float = _option(
@@ -72,6 +79,7 @@ class Request:
                 self.protocol in protocols
             ),
             f"--folds must be from 1 to {FOLDS}.": 1 <= self.folds <= FOLDS,
+            f"--first-fold must be from 0 to {FOLDS - 1}.": 0 <= self.first_fold < FOLDS,
             "Seeds must be from 0 to 2^32 - 1.": all(
                 0 <= seed < 2**32 for seed in (self.seed, self.split_seed)
             ),

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from osrbench.contracts.features import HEAD, Features
+from osrbench.contracts.plugin import Context
 from osrbench.datasets.arrays import SPACES, ArrayManifest
 from osrbench.datasets.manifest import Manifest
 from osrbench.errors import a_few, refuse
@@ -24,17 +25,17 @@ def _arrays(manifest: Manifest) -> ArrayManifest:
 
 
 class Supplied(Local):
-    def __init__(self, data: Data, seed: int) -> None:
+    def __init__(self, data: Data, context: Context) -> None:
         self.main = main = _arrays(data.manifest)
         self.offers = frozenset(main.outputs.arrays) if main.trained_classes else USUAL_ARRAYS
         about = describe(main.dataset)
         about.update(name="precomputed", options={}, changed=[])
         super().__init__(
             data,
+            context,
             [UNSPLIT] * (data.task.split != "given"),
             embedder=EmbedderInfo(**about, family="precomputed", pretraining="unknown"),
             features=FeaturesInfo(origin="supplied", name=main.name, hash=main.fingerprint),
-            seed=seed,
             precision="as given",
         )
         refuse(list(self._problems()))

@@ -1,5 +1,7 @@
 """Which source a request calls for."""
 
+from pathlib import Path
+
 from osrbench.contracts import registry
 from osrbench.contracts.embedder import Embedder
 from osrbench.contracts.plugin import Context
@@ -8,6 +10,8 @@ from osrbench.datasets.arrays import ArrayManifest
 from osrbench.errors import OsrbenchError, collecting, refuse
 from osrbench.features.arrays import Supplied
 from osrbench.features.embedded import Embedded
+from osrbench.features.outliers import load_outliers
+from osrbench.features.published import Published
 from osrbench.features.source import Source
 from osrbench.protocols.data import arrange, load_manifests
 from osrbench.protocols.task import Task
@@ -16,9 +20,18 @@ DEFAULT_EMBEDDER = "snn-dinov2"
 
 
 def open_source(
-    request: Request, context: Context, task: Task | None, pixels: bool, download: bool
+    request: Request,
+    context: Context,
+    board: Path | None,
+    task: Task | None,
+    pixels: bool,
+    download: bool,
 ) -> Source:
-    """`task` is a board's, if there is one. Without `pixels`, no image is decoded yet."""
+    """`task` is that of the `board`, if there is one. Without `pixels`, no image is decoded yet."""
+    if request.features is not None:
+        if board is None or task is None or request.embedder or request.outliers:
+            raise OsrbenchError("--features goes with --board, and takes the place of --embedder.")
+        return Published(board, request.features, task, context)
     embedder = registry.create(Embedder, request.embedder) if request.embedder else None
     main, *far = manifests = load_manifests(request, download)
     if odd := [each.name for each in far if type(each) is not type(main)]:
@@ -26,9 +39,9 @@ def open_source(
             f"{main.name} and the far set {odd[0]} must both be images, or both .npz files."
         )
     if isinstance(main, ArrayManifest):
-        if embedder:
+        if embedder or request.outliers:
             raise OsrbenchError(f"{main.name} holds embeddings already. Leave out --embedder.")
-        return Supplied(arrange(request, manifests, task), request.seed)
+        return Supplied(arrange(request, manifests, task), context)
     embedder = embedder or registry.create(Embedder, main.dataset.embedder or DEFAULT_EMBEDDER)
     found: list[str] = []
     for each in manifests if pixels else ():
@@ -37,4 +50,4 @@ def open_source(
     with collecting(found):
         data = arrange(request, manifests, task)
     refuse(found)
-    return Embedded(data, embedder.fresh(context))
+    return Embedded(data, embedder.fresh(context), load_outliers(request, data, embedder, download))

@@ -16,6 +16,7 @@ from osrbench.contracts.embedder import Embedder
 from osrbench.contracts.features import Features
 from osrbench.datasets.images import Images, decoder_version
 from osrbench.datasets.manifest import Manifest
+from osrbench.features.outliers import Outliers
 from osrbench.features.source import USUAL_ARRAYS, FoldFeatures, Local, valid_features
 from osrbench.protocols.data import Data
 from osrbench.records.provenance import core_hash, describe, libraries
@@ -34,19 +35,24 @@ class _Retrained(Exception):
 class Embedded(Local):
     has_embedder = True
 
-    def __init__(self, data: Data, embedder: Embedder) -> None:
-        self.embedder, self.context = embedder, embedder.context
+    def __init__(self, data: Data, embedder: Embedder, outliers: Outliers | None) -> None:
+        self.embedder, self.outliers, task = embedder, outliers, data.task
+        marked = data.manifest.table["split"][task.rows(0, "validation").index]
+        self._apart = bool((marked == "validation").all())
+        embedder.take_task(task.classes, self._apart)
+        described = describe(embedder)
+        if fingerprint := embedder.fingerprint():
+            described["code"] = digest(described["code"], fingerprint)
         self.offers, pretraining = USUAL_ARRAYS | {*embedder.spaces}, embedder.pretraining()
         seen = data.task.unknown and any(s in pretraining for s in data.manifest.dataset.seen_by)
         super().__init__(
             data,
+            embedder.context,
             [f"The backbone's pretraining, {pretraining}, may have seen the unknown classes."]
             * bool(seen),
-            embedder=EmbedderInfo(
-                **describe(embedder), family=embedder.family(), pretraining=pretraining
-            ),
+            embedder=EmbedderInfo(**described, family=embedder.family(), pretraining=pretraining),
             features=FeaturesInfo(origin="trained"),
-            seed=self.context.seed,
+            outliers=outliers.about if outliers else None,
             precision=embedder.number_format(),
         )
         code = [self.about.embedder.code, core_hash("training", "neighbours"), libraries()]
@@ -93,7 +99,7 @@ class Embedded(Local):
             for part, (labels, groups) in self.task.numbered(fold).items()
         ]
         settings = [about.embedder.model_dump(), about.seed, about.precision, decoder_version()]
-        return digest(self._scope, settings, known)
+        return digest(self._scope, settings, known, about.outliers and about.outliers.fingerprint)
 
     def _outcome(self, fold: int) -> dict[str, Any]:
         """The weights' hash and what fitting chose, cached so that a warm run reads no weights."""
@@ -120,6 +126,9 @@ class Embedded(Local):
         )
         unfinished = cache.entry("checkpoints", key)
         embedder = self.embedder.fresh(replace(self.context, _checkpoint=unfinished / "state"))
+        embedder.take_task(self.task.classes, self._apart)
+        if self.outliers:
+            embedder.outliers = self._images(self.outliers.manifest, self.outliers.rows)
         embedder.fit(train, validation)
         (folder / "embedder").mkdir()
         embedder.save(folder / "embedder")

@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from osrbench.contracts.features import HEAD, Features
+from osrbench.contracts.plugin import Context
 from osrbench.datasets.manifest import Manifest
 from osrbench.errors import OsrbenchError
 from osrbench.features import probe
@@ -45,29 +46,42 @@ class FoldFeatures:
     @contextmanager
     def guarded(self) -> Iterator[None]:
         """Detectors share these arrays, and torch can write to them although they are read-only."""
-        before = self.hash
+        before = self.hash, self._numbers()
         yield
-        if self._hash_now() != before:
+        if (self._hash_now(), self._numbers()) != before:
             raise OsrbenchError("It wrote into the features that it was given. Work on a copy.")
+
+    @property
+    def parts(self) -> dict[str, Features]:
+        far = {f"far.{name}": features for name, features in self.far.items()}
+        return {"train": self.train, "validation": self.validation, "test": self.test, **far}
+
+    def _numbers(self) -> list[bytes]:
+        known = (self.train, self.validation)
+        return [array.tobytes() for part in known for array in (part.labels, part.groups)]
 
     def _hash_now(self) -> str:
         hashed = hashlib.sha256()
-        for part in (self.train, self.validation, self.test, *self.far.values()):
+        for part in self.parts.values():
             for _, array in sorted(part.arrays.items()):
                 hashed.update(np.ascontiguousarray(array).data)
         return hashed.hexdigest()
 
 
-def valid_features(features: Features, count: int, name: str) -> Features:
-    """Refuse an embedder's output before it is cached or scored."""
+def well_formed(features: Features, count: int, name: str) -> Features:
     for space, array in features.arrays.items():
         if space not in HEAD and (array.ndim != 2 or len(array) != count):
             raise OsrbenchError(f"{name} gave {space} of shape {array.shape} for {count} images.")
         if not np.isfinite(array).all():
             raise OsrbenchError(f"{name} gave NaN or infinite {space}.")
+    return features
+
+
+def valid_features(features: Features, count: int, name: str) -> Features:
+    """Refuse an embedder's output before it is cached or scored."""
     if "logits" in features.arrays and not set(HEAD) <= set(features.arrays):
         raise OsrbenchError(f"{name} gave logits without head_weight and head_bias.")
-    return features
+    return well_formed(features, count, name)
 
 
 class About(Strict):
@@ -77,6 +91,7 @@ class About(Strict):
     far: list[FarInfo]
     embedder: EmbedderInfo
     features: FeaturesInfo
+    outliers: DatasetInfo | None = None
     seed: int
     precision: str
     notes: list[str]
@@ -88,6 +103,10 @@ class Source(ABC):
 
     task: Task
     about: About
+    context: Context
+    """The run that its detectors work in."""
+    folders: Sequence[Path] = ()
+    """The datasets' folders that it reads."""
     has_embedder = False
     offers: frozenset[str]
     """The arrays that detectors will find."""
@@ -103,7 +122,7 @@ class Source(ABC):
         raise NotImplementedError
 
 
-def _describe(manifest: Manifest, size: int) -> dict[str, Any]:
+def describe_data(manifest: Manifest, size: int) -> dict[str, Any]:
     return describe(manifest.dataset) | {
         "name": manifest.name,
         "fingerprint": manifest.fingerprint,
@@ -111,21 +130,27 @@ def _describe(manifest: Manifest, size: int) -> dict[str, Any]:
         "licence": manifest.dataset.licence,
         "size": size,
         "breakdowns": list(manifest.dataset.breakdowns),
+        "class_names": dict(manifest.dataset.class_names),
     }
 
 
 class Local(Source):
     """A source that reads the samples' files on this machine."""
 
-    def __init__(self, data: Data, notes: Sequence[str], **about: Any) -> None:
-        self.data, self.task = data, data.task
+    def __init__(self, data: Data, context: Context, notes: Sequence[str], **about: Any) -> None:
+        self.data, self.task, self.context = data, data.task, context
+        read = (data.manifest, *data.far)
+        self.folders = [each.location for each in read if each.own or each.dataset.folder]
         main, task = data.manifest, data.task
         far = [
-            FarInfo(**_describe(each, len(task.far[each.name])), hash=task.far_hashes[each.name])
+            FarInfo(
+                **describe_data(each, len(task.far[each.name])), hash=task.far_hashes[each.name]
+            )
             for each in data.far
         ]
-        dataset = DatasetInfo(**_describe(main, len(main.samples)))
+        dataset = DatasetInfo(**describe_data(main, len(main.samples)))
         self.about = About(
+            seed=context.seed,
             dataset=dataset,
             far=far,
             notes=[*data.notes, *notes],

@@ -69,6 +69,7 @@ def _divided(request: Request, main: Manifest, far: Sequence[Manifest], found: l
         request.split_seed,
         _unknown_classes(request, main),
         request.exclude,
+        request.first_fold,
     )
     return Data(main, far, replace(task, far={each.name: far_table(each) for each in far}), notes)
 

@@ -58,9 +58,10 @@ def _with_validation(table: pd.DataFrame, test: np.ndarray, seed: object) -> np.
     return parts
 
 
-def grouped(table: pd.DataFrame, seed: int, folds: int) -> list[np.ndarray]:
+def grouped(table: pd.DataFrame, seed: int, folds: int, first: int = 0) -> list[np.ndarray]:
     fold_of = deal(table, (1,) * FOLDS, seed)
-    return [_with_validation(table, fold_of == fold, f"{seed}/{fold}") for fold in range(folds)]
+    chosen = [(first + step) % FOLDS for step in range(folds)]
+    return [_with_validation(table, fold_of == fold, f"{seed}/{fold}") for fold in chosen]
 
 
 def paper(table: pd.DataFrame, seed: int) -> np.ndarray:

@@ -141,6 +141,7 @@ def make_task(
     split_seed: int = 0,
     unknown: Sequence[str] = (),
     exclude: Sequence[str] = (),
+    first_fold: int = 0,
 ) -> Task:
     """Split a table of id, label, group and split, whose rows are in their official order."""
     refuse(list(_class_problems(set(table["label"]), unknown, exclude)))
@@ -148,8 +149,8 @@ def make_task(
     is_known = ~table["label"].isin(unknown).to_numpy()
     known = table[is_known]
     split: Literal["grouped", "paper", "given"] = "given" if any(table["split"]) else protocol
-    if split != "grouped" and folds > 1:
-        raise OsrbenchError(f"The {split} split has one fold. Leave out --folds.")
+    if split != "grouped" and (folds > 1 or first_fold):
+        raise OsrbenchError(f"The {split} split has one fold. Leave out --folds and --first-fold.")
     if split == "given":
         if protocol == "paper":
             raise OsrbenchError("This dataset keeps its own split. Leave out --protocol paper.")
@@ -159,7 +160,7 @@ def make_task(
         known_parts = [splits.paper(known, split_seed)]
     else:
         refuse(list(_small_classes(known)))
-        known_parts = splits.grouped(known, split_seed, folds)
+        known_parts = splits.grouped(known, split_seed, folds, first_fold)
 
     ordered = in_hash_order(table)
     order = table.index.get_indexer(ordered.index)

@@ -31,6 +31,7 @@ class Entry:
     @classmethod
     def of(cls, setup: Setup, detector: DetectorInfo) -> Entry:
         source, embedder = setup.source, label(setup.embedder)
+        embedder += f" with {setup.outliers.name}" if setup.outliers else ""
         return cls(
             setup.dataset.name,
             setup.task.hash,
@@ -52,7 +53,7 @@ class Provenance:
 
     @classmethod
     def of(cls, setup: Setup, detector: DetectorInfo) -> Provenance:
-        data = [setup.dataset, *setup.far]
+        data = [setup.dataset, *setup.far, *filter(None, [setup.outliers])]
         return cls(
             digest([(each.code, each.options) for each in (*data, setup.embedder, detector)]),
             digest([each.fingerprint for each in data], setup.source.model_dump()),

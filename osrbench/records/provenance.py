@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, TypeGuard, get_origin
 
 import pydantic_core
 
@@ -100,21 +100,56 @@ def code_hash(cls: type[Plugin]) -> str:
     return digest(sorted(file_digest(file) for file in files))
 
 
+def _leaves(value: object) -> Iterator[object]:
+    if isinstance(value, list | tuple | set | frozenset | dict):
+        for each in value.values() if isinstance(value, dict) else value:
+            yield from _leaves(each)
+    else:
+        yield value
+
+
+def _content(path: Path) -> str:
+    return digest([*file_digests(path).values()] if path.is_dir() else [file_digest(path)])
+
+
+def _is_path(value: object) -> TypeGuard[str | Path]:
+    return isinstance(value, Path) or (
+        isinstance(value, str) and os.path.isabs(value) and bool(Path(value).name)
+    )
+
+
 def _recorded(name: str, value: object) -> Any:
     """A path is recorded as its name and a hash of its content."""
-    if isinstance(value, Path) or (isinstance(value, str) and os.path.isabs(value)):
-        path = Path(value).expanduser()
-        if not path.exists():
-            raise OsrbenchError(f"{name}={value}: there is no such file.")
-        hashes = [*file_digests(path).values()] if path.is_dir() else [file_digest(path)]
-        return f"{path.name}#{digest(hashes)[:16]}"
-    return pydantic_core.to_jsonable_python(value)
+    if isinstance(value, dict):
+        return {str(key): _recorded(name, each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [_recorded(name, each) for each in value]
+    if not _is_path(value):
+        return pydantic_core.to_jsonable_python(value)
+    path = Path(os.path.expanduser(value))
+    if not (path.is_file() or path.is_dir()):
+        raise OsrbenchError(f"{name}={value}: there is no such file.")
+    return f"{path.name}#{_content(path)[:16]}"
+
+
+def _named_files(plugin: Plugin) -> list[str]:
+    """The content of what its text options may name. Such a file counts as part of its code."""
+    types = plugin.option_types()
+    free = [
+        value
+        for k, value in plugin.options.items()
+        if get_origin(types[k]) is not Literal and k != "space"
+    ]
+    texts = sorted(v for v in _leaves(free) if isinstance(v, str) and not _is_path(v))
+    paths = (os.path.expanduser(text) for text in texts if text.strip("./~"))
+    return [_content(Path(p)) for p in paths if os.path.isfile(p) or os.path.isdir(p)]
 
 
 def describe(plugin: Plugin) -> dict[str, Any]:
     """The fields of `PluginInfo`."""
     point = registry.entry_point(plugin)
     package = point.dist if point else None
+    code, named = code_hash(type(plugin)), _named_files(plugin)
     return {
         "name": registry.name_of(plugin),
         "options": {name: _recorded(name, value) for name, value in plugin.options.items()},
@@ -122,6 +157,6 @@ def describe(plugin: Plugin) -> dict[str, Any]:
         "revision": plugin.revision,
         "distribution": package.name if package else None,
         "version": package.version if package else None,
-        "code": code_hash(type(plugin)),
+        "code": digest(code, named) if named else code,
         "citation": plugin.citation,
     }

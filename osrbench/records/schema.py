@@ -52,6 +52,7 @@ class DatasetInfo(PluginInfo):
     licence: str
     size: int
     breakdowns: list[str] = Field(description="Each has a column attribute.<name> in the scores.")
+    class_names: dict[str, str] = Field({}, description="The full name of each class, if known.")
 
 
 class FarInfo(DatasetInfo):
@@ -72,6 +73,7 @@ class DetectorInfo(PluginInfo):
 
 class ProtocolOptions(Strict):
     folds: int = Field(ge=1, le=5)
+    first_fold: int = Field(default=0, ge=0, le=4)
     split_seed: int = Field(ge=0)
     unknown: list[str]
     exclude: list[str]
@@ -138,6 +140,7 @@ class Setup(Strict):
     protocol: ProtocolInfo
     embedder: EmbedderInfo
     features: FeaturesInfo | None = Field(None, description="Absent in schema_version 1.")
+    outliers: DatasetInfo | None = Field(default=None, description="Trained on, and never scored.")
     task: TaskInfo
     notes: list[str]
     environment: Environment
@@ -167,6 +170,7 @@ class Record(Setup):
     features_hash: Hash
     scores_hash: Hash = Field(description="Of the file scores.parquet.")
     projection_hash: Hash = Field(description="Of the file projection.parquet.")
+    projection_shared: bool = Field(False, description="Whether that file is the board's.")
     checksum: Hash | None = Field(None, description="Of the other fields; not in version 1.")
 
     _folder: Path = PrivateAttr()

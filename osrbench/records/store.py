@@ -24,10 +24,11 @@ PROJECTION: dict[str, type] = {"set": str, "label": str, "x": float, "y": float}
 
 
 def build_record(
-    fields: dict[str, Any], scores: pd.DataFrame, projection: pd.DataFrame
+    fields: dict[str, Any], scores: pd.DataFrame, projection: pd.DataFrame | bytes
 ) -> tuple[Record, dict[str, bytes]]:
     """The record, and the encoded tables that it holds the hashes of."""
-    files = {"scores": parquet.encode(scores), "projection": parquet.encode(projection)}
+    points = projection if isinstance(projection, bytes) else parquet.encode(projection)
+    files = {"scores": parquet.encode(scores), "projection": points}
     hashes = {f"{name}_hash": hashlib.sha256(data).hexdigest() for name, data in files.items()}
     record = Record.model_validate(fields | hashes)
     stored = Record.model_validate(record.model_dump())  # in which every field counts as set
@@ -39,13 +40,21 @@ def checksum(record: Record) -> str:
     return digest(record.model_dump(mode="json", exclude={"checksum"}, exclude_unset=True))
 
 
+def shared_projection(records: Path, features_hash: str) -> Path:
+    """Beside a board's records: the one projection of all that have these features."""
+    return records.absolute().parent / "projections" / f"{features_hash[:16]}.parquet"
+
+
 def write_record(out: Path, record: Record, files: dict[str, bytes]) -> Record:
     record._folder = out / record.name
     with cache.locked(cache.entry("record", digest(record.name))):
         atomic.discard_drafts(record.folder)
         with atomic.write_folder(record.folder) as draft:
-            for name, data in files.items():
-                (draft / f"{name}.parquet").write_bytes(data)
+            (draft / "scores.parquet").write_bytes(files["scores"])
+            points = draft / "projection.parquet"
+            if record.projection_shared:
+                points = shared_projection(out, record.features_hash)
+            atomic.write_file(points, files["projection"])
             (draft / "record.json").write_text(record.model_dump_json(indent=1) + "\n", "utf-8")
     return record
 
@@ -69,8 +78,14 @@ def load_record(path: str | Path) -> Record:
     return record
 
 
+def _path(record: Record, name: str) -> Path:
+    if name == "projection" and record.projection_shared:
+        return shared_projection(record.folder.resolve().parent, record.features_hash)
+    return record.folder / f"{name}.parquet"
+
+
 def _checked(record: Record, name: str) -> tuple[bytes, Path]:
-    path = record.folder / f"{name}.parquet"
+    path = _path(record, name)
     data = parquet.read_bytes(path) if path.is_file() else b""
     if hashlib.sha256(data).hexdigest() != getattr(record, f"{name}_hash"):
         raise OsrbenchError(f"{path} is missing or changed. Run again with --overwrite.")
@@ -80,8 +95,8 @@ def _checked(record: Record, name: str) -> tuple[bytes, Path]:
 def load_intact(path: Path) -> Record:
     """A record whose tables have been checked against their hashes."""
     record = load_record(path)
-    for name in TABLES:
-        _checked(record, name)
+    _checked(record, "scores")
+    load_projection(record)
     return record
 
 
@@ -92,7 +107,12 @@ def load_scores(record: Record) -> pd.DataFrame:
     return parquet.decode(data, SCORES | attributes, path)
 
 
-def load_projection(record: Record) -> pd.DataFrame:
-    """Some of the first fold's embeddings on their two principal components."""
+def load_projection(record: Record) -> pd.DataFrame | None:
+    """Some of the first fold's embeddings on their two principal components.
+
+    A record that was copied off its board has left them behind.
+    """
+    if record.projection_shared and not _path(record, "projection").exists():
+        return None
     data, path = _checked(record, "projection")
     return parquet.decode(data, PROJECTION, path)

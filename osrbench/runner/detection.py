@@ -9,12 +9,21 @@ from osrbench.contracts.features import Features
 from osrbench.contracts.plugin import Context
 from osrbench.errors import OsrbenchError
 
+SPOT_CHECKS = 8
+
 
 @dataclass(frozen=True)
 class Answers:
     scores: np.ndarray
     ranking: np.ndarray
     """N x 3 class numbers, likeliest first. With two classes, N x 2."""
+
+    def agree(self, again: Answers, rows: np.ndarray | slice = slice(None)) -> bool:
+        """Whether `again` repeats these rows, up to rounding."""
+        tolerance = 1e-3 * np.ptp(self.scores) + 1e-5 * np.abs(self.scores[rows])
+        same_class = self.ranking[rows, 0] == again.ranking[:, 0]
+        close = np.abs(self.scores[rows] - again.scores) <= tolerance
+        return bool(close.all() and same_class.mean() > 0.8)
 
 
 def presented(detector: Detector, samples: Features) -> Features:
@@ -45,3 +54,13 @@ def ask(detector: Detector, samples: Features) -> Answers:
     if np.isnan(classes).any():
         raise OsrbenchError("classify gave NaN.")
     return Answers(scores, np.lexsort((-samples.logits, -classes))[:, :3])
+
+
+def require_independence(detector: Detector, samples: Features, answers: Answers) -> None:
+    """Ask again about a few of the samples, apart from the others and in another order."""
+    rows = np.unique(np.linspace(0, len(samples) - 1, SPOT_CHECKS, dtype=int))[::-1]
+    if not answers.agree(ask(detector, samples.take(rows)), rows):
+        raise OsrbenchError(
+            "A sample's score or class depends on the others that are scored with it. Take every "
+            "statistic in fit or tune, and none from the samples being scored."
+        )

@@ -1,60 +1,75 @@
-"""The run: plan an experiment, get its features, and score each detector."""
+"""The run: for each task, embedder and seed, plan an experiment and complete it."""
 
-import shutil
+import itertools
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from osrbench.console import progress, say
+from osrbench.console import say
 from osrbench.contracts import registry
 from osrbench.contracts.detector import Detector
-from osrbench.contracts.request import DatasetSpec, DetectorSpec, listed
-from osrbench.errors import OsrbenchError, explain, refuse
-from osrbench.leaderboards.board import FIXED_THRESHOLD, RECORDS, Board, load_board
+from osrbench.contracts.embedder import Embedder
+from osrbench.contracts.request import DatasetSpec, DetectorSpec, Request, listed
+from osrbench.errors import OsrbenchError, a_few, collecting, exits_refused, refuse
+from osrbench.leaderboards.board import load_board
 from osrbench.records.schema import Record
-from osrbench.records.store import build_record, load_intact, write_record
-from osrbench.runner.placing import Placement, place
+from osrbench.records.verify import verify_record
+from osrbench.runner.completion import complete
+from osrbench.runner.placing import RESULTS, destination, place
 from osrbench.runner.planning import Experiment, choose_detectors, plan, unmet_needs
-from osrbench.runner.projection import projection
-from osrbench.runner.scoring import score, timed
+from osrbench.runner.scoring import timed
+from osrbench.runner.variants import passed_over, variants
 from osrbench.storage import atomic, cache
 
-RESULTS = Path("results")
+REPEATABLE = ("embedder", "features", "seed")
 
 
 class DetectorsFailed(OsrbenchError):
-    """Some detectors failed. The others finished, and `records` holds theirs."""
+    """Some detectors or tasks failed. The others finished, and `records` holds theirs."""
 
     records: Sequence[Record] = ()
 
 
-def destination(board: Board | None, out: str | Path | None) -> Path:
-    return Path(out or (board.folder / RECORDS if board else RESULTS)).expanduser()
+def _stored(folder: Path) -> Record:
+    try:
+        return verify_record(folder).record
+    except OsrbenchError as error:
+        raise OsrbenchError(f"{error} Replace the record with --overwrite.") from None
 
 
-def complete(
+def _records(
     experiment: Experiment,
-    placements: Sequence[Placement],
-    failures: list[str],
+    asked: Sequence[DetectorSpec],
+    out: Path,
+    overwrite: bool,
     timings: dict[str, float],
+    failures: list[str],
 ) -> list[Record]:
-    """Score each detector and write its record. One that fails does not stop the others."""
-    if not placements:
-        return []
-    with timed(timings, "embedder"):
-        folds = experiment.features()
-    points, records = projection(experiment.source.task, folds[0]), []
-    for each in progress(placements, "Detectors"):
-        try:
-            fields, scores = score(experiment, folds, each.detector, each.about, dict(timings))
-            record, files = build_record(fields | {"name": each.folder.name}, scores, points)
-            refuse([FIXED_THRESHOLD] if experiment.board and record.fixed_thresholds else [])
-        except Exception as error:
-            failures.append(f"{each.about.name} failed: {explain(error)}")
-            folds = experiment.features()  # it may have spoilt them
-        else:
-            records.append(write_record(each.folder.parent, record, files))
-    return records
+    """Each detector's record, whether `out` has it already or it is made now."""
+    placed = [place(experiment, d, out) for d in choose_detectors(asked, experiment, failures)]
+    if held := [] if overwrite else [each.about.name for each in placed if each.holders]:
+        say(
+            f"The board keeps its records of {a_few(held)}, which other code, images or libraries "
+            f"made, and this run's go to {RESULTS}. Add --overwrite to replace the board's, or "
+            "raise the plugin's revision to add a new entry."
+        )
+        placed = [place(experiment, p.detector, RESULTS) if p.holders else p for p in placed]
+    wanted = {each.folder: each for each in placed}
+    records = {folder: _stored(folder) for folder in wanted if folder.exists() and not overwrite}
+    pending = [each for folder, each in wanted.items() if folder not in records]
+    records |= {each.folder: each for each in complete(experiment, pending, failures, timings)}
+    return [records[folder] for folder in wanted if folder in records]
+
+
+def _methods(options: dict[str, Any]) -> list[dict[str, Any]]:
+    """Each embedder or set of published features with each seed, checked before any work."""
+    embedders, features, seeds = (listed(options.pop(name, None)) for name in REPEATABLE)
+    sources = [{"embedder": registry.create(Embedder, spec)} for spec in embedders]
+    sources += [{"features": name} for name in features]
+    refuse(["--features takes the place of --embedder."] if embedders and features else [])
+    for seed in seeds:
+        Request(seed=seed)
+    return [each | {"seed": seed} for each in sources or [{}] for seed in seeds or [None]]
 
 
 def run(
@@ -68,33 +83,39 @@ def run(
 ) -> list[Record]:
     """Benchmark one detector, several, or "all" on a dataset, and return a record for each.
 
-    With a `board`, the task is the board's, and so is `out`, which is otherwise "results".
-    A request that `out` already answers is read from there, unless `overwrite` is set.
+    `options` are those of `osrbench run`. With several embedders or seeds, a suite as `board`, or
+    `unknown="each"`, there is a record for every combination. With a `board`, the task is the
+    board's, and so is `out`, which is otherwise "results". A request that `out` already answers
+    is read from there, unless `overwrite` is set.
     """
-    asked, timings, failures = listed(detector), dict[str, float](), list[str]()
+    asked, records, failures, left_out = listed(detector), list[Record](), list[str](), list[str]()
     refuse([] if asked else ["Name at least one detector."])
-    named = [registry.create(Detector, spec) for spec in asked if spec != "all"]
-    target = load_board(board) if board else None
-    folder, wanted = destination(target, out), dict[Path, Placement]()
-    with cache.bounded():
-        with timed(timings, "data"):
-            experiment = plan({"dataset": dataset, **options}, target, atomic.unwritable(folder))
-        refuse([problem for each in named for problem in unmet_needs(each, experiment)])
-        for chosen in choose_detectors(asked, experiment, failures):
-            found = place(experiment.setup, chosen, folder)
-            if found.others and target and not (out or overwrite):
-                say(f"The board keeps its record of {found.about.name}. This one goes to results.")
-                found = place(experiment.setup, chosen, RESULTS, found.about)
-            wanted[found.folder] = found
-        pending = [each for path, each in wanted.items() if overwrite or not path.exists()]
-        records = {path: load_intact(path) for path in wanted if path.exists() and not overwrite}
-        records |= {each.folder: each for each in complete(experiment, pending, failures, timings)}
-    for path in records if overwrite else ():
-        for replaced in wanted[path].others:
-            shutil.rmtree(replaced.folder)
-    finished = [records[path] for path in wanted if path in records]
-    if failures:
-        failed = DetectorsFailed(*failures)
-        failed.records = finished
+    with exits_refused(), cache.bounded():
+        named = [registry.create(Detector, spec) for spec in asked if spec != "all"]
+        methods, options["dataset"] = _methods(options), dataset
+        jobs = list(itertools.product(methods, variants(options, board)))
+        for number, (method, task) in enumerate(jobs, 1):
+            if len(jobs) > 1:
+                say(f"[{number}/{len(jobs)}] {task.name}")
+            target, timings = load_board(task.board) if task.board else None, dict[str, float]()
+            folder = destination(target, out)
+            try:
+                with timed(timings, "data"):
+                    asking = options | method | task.changes
+                    experiment = plan(asking, target, atomic.unwritable(folder))
+            except OsrbenchError as error:
+                left_out += [passed_over(task, error)] if task.optional else []
+                failures += [] if task.optional else error.problems
+                continue
+            with collecting(failures):
+                experiment.require_place(folder)
+                refuse([problem for each in named for problem in unmet_needs(each, experiment)])
+                records += _records(experiment, asked, folder, overwrite, timings, failures)
+    for reason in dict.fromkeys(left_out if records else ()):
+        say(reason)
+    records = list({record.folder: record for record in records}.values())
+    if failures or not records:
+        failed = DetectorsFailed(*dict.fromkeys(failures or left_out))
+        failed.records = records
         raise failed
-    return finished
+    return records

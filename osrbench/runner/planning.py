@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from osrbench.console import say
@@ -13,12 +14,13 @@ from osrbench.contracts.request import DetectorSpec, Request
 from osrbench.errors import OsrbenchError, a_few, collecting, refuse
 from osrbench.features.choice import open_source
 from osrbench.features.source import FoldFeatures, Source
-from osrbench.leaderboards.board import Board
+from osrbench.leaderboards.board import RECORDS, Board
 from osrbench.metrics.threshold import too_few
 from osrbench.protocols.task import Task
 from osrbench.records.provenance import libraries
 from osrbench.records.schema import Environment, ProtocolInfo, Setup, TaskInfo
 from osrbench.runner.machine import choose_context
+from osrbench.storage.outputs import misplaced
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +30,10 @@ class Experiment:
     request: Request
     board: Board | None
     source: Source
-    context: Context
+
+    @property
+    def context(self) -> Context:
+        return self.source.context
 
     @cached_property
     def setup(self) -> Setup:
@@ -46,6 +51,11 @@ class Experiment:
                 device=device, precision=about.precision, libraries=libraries()
             ),
         )
+
+    def require_place(self, out: Path) -> None:
+        """Refuse an output folder that lies in its datasets, a record, or another's records."""
+        own = self.board and out.resolve() == (self.board.folder / RECORDS).resolve()
+        refuse(misplaced(out.parent if own else out, self.source.folders))
 
     def features(self) -> list[FoldFeatures]:
         """The second step: each fold's features."""
@@ -77,13 +87,16 @@ def plan(
     if board:
         unknown = [] if request.unknown == ["none"] else request.unknown or []
         refuse([*board.differences(ProtocolInfo.of(request, unknown))])
-    context = choose_context(request.device, request.seed)
+    # Looking for a GPU imports torch, which scoring published features does not need.
+    on_cpu = request.features and request.device in ("auto", "cpu")
+    context = Context(request.seed) if on_cpu else choose_context(request.device, request.seed)
+    folder, task = (board.folder, board.task) if board else (None, None)
     with collecting(found):
-        source = open_source(request, context, board.task if board else None, pixels, download)
+        source = open_source(request, context, folder, task, pixels, download)
         fewest = min(counts["validation"] for counts in source.task.description["counts"])
         found += too_few(fewest, request.reject_rate)
     refuse(found)
-    return Experiment(request, board, source, context)
+    return Experiment(request, board, source)
 
 
 def unmet_needs(detector: Detector, experiment: Experiment) -> list[str]:

@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -18,7 +18,7 @@ from osrbench.metrics.threshold import calibrate
 from osrbench.records.entry import name_for
 from osrbench.records.precision import shortened
 from osrbench.records.schema import DetectorInfo
-from osrbench.runner.detection import ask, fitted
+from osrbench.runner.detection import ask, fitted, require_independence
 from osrbench.runner.planning import Experiment
 from osrbench.storage.hashing import digest, plain
 
@@ -30,6 +30,10 @@ def timed(timings: dict[str, float], name: str) -> Iterator[None]:
     timings[name] = round(time.perf_counter() - start, 3)
 
 
+def features_hash(folds: Sequence[FoldFeatures]) -> str:
+    return digest([fold.hash for fold in folds])
+
+
 def score_fold(
     experiment: Experiment, fold: int, features: FoldFeatures, detector: Detector
 ) -> tuple[pd.DataFrame, float]:
@@ -38,6 +42,8 @@ def score_fold(
 
     def scored(rows: pd.DataFrame, samples: Features, far: str = "", **fixed: Any) -> pd.DataFrame:
         answers = ask(detector, samples)
+        if samples is features.test:
+            require_independence(detector, samples, answers)
         likeliest = [*np.array(task.classes)[answers.ranking.T], ""]
         columns = {"id": rows["id"], "fold": fold, **fixed}
         columns |= {"group": rows["group"], "label": rows["label"]}
@@ -60,6 +66,30 @@ def score_fold(
     return table.assign(rejected=table["score"] > threshold), float(threshold)
 
 
+class Scores(NamedTuple):
+    table: pd.DataFrame
+    thresholds: list[float]
+    calibrated: bool
+    chosen: list[dict[str, Any]]
+
+
+def score_folds(
+    experiment: Experiment, folds: Sequence[FoldFeatures], detector: Detector
+) -> Scores:
+    tables, thresholds, chosen = [], [], []
+    for number, fold in enumerate(folds):
+        with fold.guarded():
+            ready = fitted(detector, experiment.context, fold.train, fold.validation)
+            table, threshold = score_fold(experiment, number, fold, ready)
+        tables.append(table)
+        thresholds.append(threshold)
+        chosen.append(ready.chosen)
+    # In this order the table packs a fifth smaller.
+    scores = pd.concat(tables).sort_values(["set", "id", "fold"], ignore_index=True)
+    scores["score"] = shortened(scores["score"].to_numpy(), thresholds)
+    return Scores(scores, thresholds, ready.fixed_threshold() is None, plain(chosen))
+
+
 def score(
     experiment: Experiment,
     folds: Sequence[FoldFeatures],
@@ -68,19 +98,9 @@ def score(
     timings: dict[str, float],
 ) -> tuple[dict[str, Any], pd.DataFrame]:
     """One detector's record fields and scores table."""
-    setup, tables, thresholds, chosen = experiment.setup, [], [], []
+    setup = experiment.setup
     with timed(timings, "detector"):
-        for number, fold in enumerate(folds):
-            with fold.guarded():
-                ready = fitted(detector, experiment.context, fold.train, fold.validation)
-                table, threshold = score_fold(experiment, number, fold, ready)
-            tables.append(table)
-            thresholds.append(threshold)
-            chosen.append(ready.chosen)
-    # In this order the table packs a fifth smaller.
-    scores = pd.concat(tables).sort_values(["set", "id", "fold"], ignore_index=True)
-    scores["score"] = shortened(scores["score"].to_numpy(), thresholds)
-    calibrated = ready.fixed_threshold() is None
+        scores, thresholds, calibrated, chosen = score_folds(experiment, folds, detector)
     with timed(timings, "metrics"):
         fixed = None if calibrated else thresholds
         metrics = evaluate(scores, experiment.request.reject_rate, fixed)
@@ -91,11 +111,11 @@ def score(
         "name": name_for(setup, about),
         "created": datetime.now(UTC).isoformat(timespec="milliseconds"),
         "embedder": setup.embedder.model_dump() | embedder,
-        "detector": about.model_dump() | {"calibrated": calibrated, "chosen": plain(chosen)},
+        "detector": about.model_dump() | {"calibrated": calibrated, "chosen": chosen},
         "thresholds": thresholds,
         "metrics": metrics,
         "confusion": confusion(scores, setup.task.classes),
         "timings": timings,
-        "features_hash": digest([fold.hash for fold in folds]),
+        "features_hash": features_hash(folds),
     }
     return fields, scores

@@ -151,7 +151,7 @@ def _jobs(grid: Grid, folder: Path, out: Path | None) -> Iterator[Job]:
         default = beside(grid.out) or (None if board else str(Path("results").absolute()))
         yield Job(
             f"{dataset or Path(beside(board) or '').resolve().name}, "
-            f"{embedder or 'default embedder'}, seed {seed}",
+            f"{embedder or grid.features or 'default embedder'}, seed {seed}",
             beside(board),
             str(out.expanduser().absolute()) if out else default,
             fixed | {"dataset": located(dataset), "embedder": embedder, "seed": seed},

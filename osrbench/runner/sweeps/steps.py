@@ -6,8 +6,8 @@ from pathlib import Path
 from osrbench.errors import OsrbenchError, explain
 from osrbench.leaderboards.board import load_board
 from osrbench.records.store import load_intact
-from osrbench.runner.pipeline import complete, destination
-from osrbench.runner.placing import Placement, place
+from osrbench.runner.completion import complete
+from osrbench.runner.placing import Placement, destination, place
 from osrbench.runner.planning import Experiment, choose_detectors, plan
 from osrbench.runner.sweeps.plan import Job
 from osrbench.storage import atomic, cache
@@ -22,6 +22,8 @@ class Outcome:
     folds: int = 0
     skipped: list[Path] = field(default_factory=list)
     """The records that were there already."""
+    kept: list[str] = field(default_factory=list)
+    """The detectors among those whose record on the board other code or libraries made."""
     made: list[Path] = field(default_factory=list)
     pending: list[str] = field(default_factory=list)
     """The detectors that have no record yet."""
@@ -42,17 +44,15 @@ def _plan(job: Job, **how: bool) -> tuple[Experiment, list[Placement], Outcome]:
     board = load_board(job.board) if job.board else None
     out = destination(board, job.out)
     experiment = plan(job.arguments, board, atomic.unwritable(out), **how)
+    experiment.require_place(out)
     outcome = Outcome(job.title, None if job.out else job.board, experiment.request.folds)
     detectors = choose_detectors(job.detectors, experiment, outcome.failures)
-    pending = []
-    for each in {
-        p.folder: p for p in (place(experiment.setup, d, out) for d in detectors)
-    }.values():
-        if each.folder.exists() or (outcome.board and each.others):
-            outcome.skipped.append(each.others[0].folder if each.others else each.folder)
-            load_intact(outcome.skipped[-1])
-        else:
-            pending.append(each)
+    placed = {each.folder: each for each in (place(experiment, d, out) for d in detectors)}
+    pending = [each for each in placed.values() if not (each.holders or each.folder.exists())]
+    for each in placed.values():
+        if each not in pending:
+            outcome.skipped.append(load_intact([*each.holders, each.folder][0]).folder)
+    outcome.kept.extend(each.about.name for each in placed.values() if each.holders)
     return experiment, pending, replace(outcome, pending=[each.about.spec() for each in pending])
 
 
@@ -60,7 +60,7 @@ def list_pending(job: Job, download: bool = True) -> Outcome:
     """Which records a job lacks. A detector that cannot run does not hold up the others."""
     try:
         return _plan(job, pixels=False, download=download)[2]
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         return Outcome(job.title, pending=job.detectors).failed(error)
 
 
@@ -75,6 +75,6 @@ def score(job: Job, outcome: Outcome) -> Outcome:
         with cache.bounded():
             experiment, pending, outcome = _plan(job)
             records = complete(experiment, pending, outcome.failures, {})
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         return outcome.failed(error)
     return replace(outcome, made=[record.folder for record in records], pending=[])
