@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 
 from osrbench.authoring.toy import CLASSES, WIDTH, toy_features, with_features
+from osrbench.authoring.toy_network import toy_network
 from osrbench.contracts.detector import Detector
 from osrbench.contracts.features import Features
 from osrbench.contracts.plugin import Context
@@ -120,6 +122,31 @@ def untouched_inputs(detector: Detector) -> None:
         raise OsrbenchError(MUTATED)
 
 
+def untouched_network(detector: Detector) -> None:
+    """A network whose weights or statistics drift gives each sample another score."""
+    handed = []
+
+    def watched(samples: Features) -> Features:
+        def module() -> Any:
+            handed.append(network.module())
+            return handed[-1]
+
+        network = toy_network(samples.features)
+        return samples.replace(network=network._replace(module=module))
+
+    if "network" not in detector.needs:
+        return
+    known = (watched(_known(detector, 120, seed)) for seed in (0, 1))
+    ask(fitted(detector, Context(), *known), watched(_mixed(detector)))
+    expected = _mixed(detector).module().state_dict()
+    for state in (module.state_dict() for module in handed):
+        if not all(name in state and state[name].equal(was) for name, was in expected.items()):
+            raise OsrbenchError(
+                "It changes the network's weights or batch statistics. Keep the module in "
+                "evaluation mode, and alter only a copy.deepcopy of it."
+            )
+
+
 def refitting_from_clean_state(detector: Detector) -> None:
     expected = ask(_fit(detector), _mixed(detector))
     other = _known(detector, 400, 3)
@@ -187,6 +214,7 @@ CHECKS = (
     independence_of_order,
     determinism,
     untouched_inputs,
+    untouched_network,
     refitting_from_clean_state,
     degenerate_training_sets,
     zero_vector,

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from osrbench.authoring.toy_network import toy_network
 from osrbench.contracts.features import Features
 from osrbench.datasets.images import Images
 
@@ -29,7 +30,7 @@ def toy_features(
     features = (strength * (blocks == labels[:, None]) + noise).astype(np.float32)
     weight = (blocks == np.arange(CLASSES)[:, None]).astype(np.float32)
     head = Features(features, head_weight=weight - weight.mean(0), head_bias=np.zeros(CLASSES, "f"))
-    extra = {name: features for name in spaces if name not in (*head.arrays, "logits")}
+    extra = {name: features for name in spaces if name not in (*head.arrays, "logits", "network")}
     return with_features(
         head.replace(labels=labels, groups=np.arange(len(labels)), **extra), features
     )
@@ -38,7 +39,8 @@ def toy_features(
 def with_features(samples: Features, features: np.ndarray) -> Features:
     """The samples with other features in every space, and the logits that follow from them."""
     spaces = {name: features.copy() for name in samples.arrays if not name.startswith("head_")}
-    return samples.replace(**spaces | {"logits": features @ samples.head_weight.T})
+    logits = features @ samples.head_weight.T
+    return samples.replace(**spaces | {"logits": logits}, network=toy_network(features))
 
 
 def toy_images(count: int, size: int, seed: int) -> Images:

@@ -16,7 +16,7 @@ class Detector(Plugin, ABC):
     _reserved = Plugin._reserved | {"needs"}
 
     needs: Sequence[str] = ()
-    """The arrays that it reads beside `space`, such as "head_weight" or a named space."""
+    """What it reads beside `space`: "head_weight", a named space, or the live "network"."""
 
     space: str = "embeddings"
     """The array that it receives as `embeddings`: embeddings, features, logits or a named space."""

@@ -1,9 +1,11 @@
 """What an embedder gives a detector."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
+lazy import torch
 
 from osrbench.errors import OsrbenchError, suggest
 
@@ -25,6 +27,15 @@ def only_when_fitting(values: np.ndarray | None, name: str) -> np.ndarray:
     return values
 
 
+class Network(NamedTuple):
+    """The way back from some samples to the network that gave their features."""
+
+    module: Callable[[], Any]
+    inputs: Callable[[np.ndarray], Any]
+    """What the module takes, for some of the `rows`."""
+    rows: np.ndarray
+
+
 class Features:
     """Read-only arrays with one row a sample, and the linear head that gave the logits.
 
@@ -41,6 +52,7 @@ class Features:
         head_bias: ArrayLike | None = None,
         labels: ArrayLike | None = None,
         groups: ArrayLike | None = None,
+        network: Network | None = None,
         **spaces: ArrayLike,
     ) -> None:
         given = {
@@ -56,6 +68,7 @@ class Features:
         }
         self._labels = None if labels is None else _read_only(labels, floating=False)
         self._groups = None if groups is None else _read_only(groups, floating=False)
+        self._network = network
 
     def __len__(self) -> int:
         return len(self.embeddings)
@@ -100,14 +113,44 @@ class Features:
         """N group numbers, such as patients. Only while fitting or tuning."""
         return only_when_fitting(self._groups, "groups")
 
-    def replace(self, **changes: ArrayLike | None) -> Features:
+    def module(self) -> Any:
+        """A new float32 copy of the fitted network, from `inputs()` to the logits.
+
+        It is in evaluation mode, and `head(body(x))`. `layers` names a few of its inner layers.
+        """
+        module = self._live().module()
+        if module.head is None:  # the logits are a linear probe's
+            module.head = torch.nn.utils.skip_init(torch.nn.Linear, *self.head_weight.T.shape)
+            state = {name.removeprefix("head_"): torch.tensor(self[name]) for name in HEAD}
+            module.head.load_state_dict(state)
+            module.head.requires_grad_(False).to(module.std.device)
+        return module
+
+    def inputs(self) -> torch.Tensor:
+        """N x 3 x S x S normalised images on the network's device. Ask a batch at a time."""
+        return self._live().inputs(self._live().rows)
+
+    def batches(self, count: int) -> list[Features]:
+        """These samples in order, `count` at a time."""
+        return [self.take(slice(start, start + count)) for start in range(0, len(self), count)]
+
+    def replace(self, **changes: ArrayLike | Network | None) -> Features:
         """A copy with some arrays replaced, added, or removed by None."""
-        fields = {**self.arrays, "labels": self._labels, "groups": self._groups, **changes}
-        return Features(**fields)  # type: ignore[arg-type]
+        return Features(**self._fields() | {"network": self._network} | changes)
 
     def take(self, rows: slice | np.ndarray | list[int]) -> Features:
         """Some of the samples."""
-        fields = {**self.arrays, "labels": self._labels, "groups": self._groups}
-        return self.replace(
-            **{k: v[rows] for k, v in fields.items() if v is not None and k not in HEAD}
-        )
+        network = self._network and self._network._replace(rows=self._network.rows[rows])
+        some = {k: v[rows] for k, v in self._fields().items() if v is not None and k not in HEAD}
+        return self.replace(network=network, **some)
+
+    def _fields(self) -> dict[str, Any]:
+        return {**self.arrays, "labels": self._labels, "groups": self._groups}
+
+    def _live(self) -> Network:
+        if self._network is None:
+            raise OsrbenchError(
+                'These features come without their network. Declare needs = ("network",), and run '
+                "on images: arrays, published features and exported models hold no images."
+            )
+        return self._network

@@ -15,6 +15,7 @@ import numpy as np
 lazy import faiss
 lazy import torch
 
+from osrbench.arithmetic import exact_float32
 from osrbench.threads import slices
 
 BLOCK = 1 << 22
@@ -89,7 +90,8 @@ def with_faiss(queries: np.ndarray, points: np.ndarray, count: int, gpu: int | N
 def with_torch(queries: np.ndarray, points: np.ndarray, count: int, device: str) -> Proposal:
     held, asked = (torch.from_numpy(array).to(device) for array in (points, queries))
     batches = asked.split(max(32 * BLOCK // len(points), 1))
-    found = [(batch @ held.T).topk(count, largest=False) for batch in batches]
+    with exact_float32():  # the search's bound on rounding assumes all of float32's bits
+        found = [(batch @ held.T).topk(count, largest=False) for batch in batches]
     products, indices = (torch.cat(each).cpu().numpy() for each in zip(*found, strict=True))
     return indices, products[:, -1]
 

@@ -59,11 +59,8 @@ class OnFeatures(osrbench.Detector):
         """The samples' scores. `z` is their space in float64."""
 
     def score(self, samples: osrbench.Features) -> np.ndarray:
-        scores = np.empty(len(samples))
-        for rows in blocks(len(samples)):
-            block = samples.take(rows)
-            scores[rows] = self.formula(block.embeddings.astype(np.float64), block)
-        return scores
+        parts = samples.batches(ROWS)
+        return np.hstack([[], *(self.formula(p.embeddings.astype(np.float64), p) for p in parts)])
 
 
 class OnLogits(OnFeatures):

@@ -56,9 +56,12 @@ class Mahalanobis(OnFeatures):
         self.white_means = (means - self.centre) @ self.whitening
 
     def formula(self, z: np.ndarray, samples: osrbench.Features) -> np.ndarray:
+        return squares(self.offsets(z)) / 2
+
+    def offsets(self, z: np.ndarray) -> np.ndarray:
+        """From the nearest class mean, whitened."""
         white = (z - self.centre) @ self.whitening
-        nearest = squared_distances(white, self.white_means).argmin(1)
-        return squares(white - self.white_means[nearest]) / 2
+        return white - self.white_means[squared_distances(white, self.white_means).argmin(1)]
 
 
 class RelativeMahalanobis(Mahalanobis):

@@ -6,7 +6,7 @@ lazy from scipy.special import softmax
 import osrbench
 from osrbench import Count, Positive
 from osrbench_plugins.detectors import first_revision
-from osrbench_plugins.detectors.blocks import OnHead, blocks, unit
+from osrbench_plugins.detectors.blocks import ROWS, OnHead, blocks, unit
 from osrbench_plugins.detectors.classes import require_neighbours
 from osrbench_plugins.detectors.probabilities import centred, log_sum_exp
 
@@ -87,7 +87,7 @@ class Relation(OnHead):
     """The higher it is, the more the closest ties count."""
 
     def fit(self, train: osrbench.Features) -> None:
-        self.tiles = [_relatives(train.take(rows)) for rows in blocks(len(train))]
+        self.tiles = [_relatives(part) for part in train.batches(ROWS)]
 
     def formula(self, z: np.ndarray, samples: osrbench.Features) -> np.ndarray:
         (directions, p), sums = _relatives(samples), []

@@ -23,7 +23,8 @@ TEMPERATURES = (-9.0, 9.0)
 TIE_BREAK = 1e-11
 
 
-def _doubt(logits: np.ndarray) -> np.ndarray:
+def doubt(logits: np.ndarray) -> np.ndarray:
+    """The largest softmax probability, negated."""
     return -rising_sigmoid(log_odds(logits).max(1))
 
 
@@ -39,7 +40,7 @@ class Msp(OnLogits):
     """The temperature that divides the logits."""
 
     def formula(self, z: np.ndarray, samples: osrbench.Features) -> np.ndarray:
-        return _doubt(z / self.t)
+        return doubt(z / self.t)
 
 
 @first_revision.was(first_revision.TemperatureScaling)
@@ -72,7 +73,7 @@ class TemperatureScaling(OnLogits):
         self.chosen = {"temperature": float(spread * np.exp(log_t))}
 
     def formula(self, z: np.ndarray, samples: osrbench.Features) -> np.ndarray:
-        return _doubt(z / self.chosen["temperature"])
+        return doubt(z / self.chosen["temperature"])
 
 
 @first_revision.was(first_revision.Entropy)

@@ -5,7 +5,7 @@ lazy import numpy as np
 import osrbench
 from osrbench import Count
 from osrbench_plugins.detectors import first_revision
-from osrbench_plugins.detectors.blocks import OnHead, blocks, ratio, scatter, squares, unit
+from osrbench_plugins.detectors.blocks import ROWS, OnHead, blocks, ratio, scatter, squares, unit
 from osrbench_plugins.detectors.probabilities import (
     centred,
     log_odds,
@@ -61,7 +61,7 @@ class Vim(Residual):
 
     def fit(self, train: osrbench.Features) -> None:
         super().fit(train)
-        parts = [train.take(rows) for rows in blocks(len(train))]
+        parts = train.batches(ROWS)
         leads = np.sum([centred(part.logits).max(1).sum() for part in parts])
         residuals = np.sum([self.residual(part.embeddings).sum() for part in parts])
         self.chosen["alpha"] = float(ratio(leads, residuals))

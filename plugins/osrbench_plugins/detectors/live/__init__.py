@@ -1,0 +1,1 @@
+"""Detectors that run the network again, for its gradients or its inner layers."""
