@@ -4,7 +4,7 @@ Comparing all pairs would take quadratic time. So the images are divided, many t
 heaps of similar ones, and each is compared with the few in its heap that resemble it most.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -95,7 +95,7 @@ def _search(textures: Textures) -> np.ndarray:
     if len(rows) < 2:
         return photo
     outlines, random = textures.outlines(rows), np.random.default_rng(0)
-    tried: set[int] = set()
+    tried = np.array([count**2])  # sorted, and ended by a value above all pairs
 
     def candidates(heap: np.ndarray) -> np.ndarray:
         """Pairs, each as one integer. Known copies are passed over, so that they hide no others."""
@@ -111,24 +111,23 @@ def _search(textures: Textures) -> np.ndarray:
         return np.concatenate(pairs)
 
     for _ in range(ROUNDS):
-        heaps = list(_heaps(outlines, np.arange(len(rows)), random))
-        fresh = set(np.concatenate(in_place_of_blas_threads(candidates, heaps)).tolist()) - tried
-        if not fresh:
+        heaps = _heaps(outlines, random)
+        pairs = np.unique(np.concatenate(in_place_of_blas_threads(candidates, heaps)))
+        fresh = pairs[tried[np.searchsorted(tried, pairs)] != pairs]
+        if not len(fresh):
             break
-        tried |= fresh
-        first, second = np.divmod(sorted(fresh), count)
+        tried = np.insert(tried, np.searchsorted(tried, fresh), fresh)
+        first, second = np.divmod(fresh, count)
         same = textures.match(first, second)
         photo = _joined(count, photo[first[same]], photo[second[same]])[photo]
     return photo
 
 
-def _heaps(
-    points: np.ndarray, rows: np.ndarray, random: np.random.Generator
-) -> Iterator[np.ndarray]:
-    """Halve the rows along the line through two of them, until the heaps are small."""
-    if len(rows) <= HEAP:
-        yield rows
-        return
-    one, other = points[random.choice(rows, 2, replace=False)]
-    for half in np.array_split(rows[np.argsort(points[rows] @ (one - other))], 2):
-        yield from _heaps(points, half, random)
+def _heaps(points: np.ndarray, random: np.random.Generator) -> list[np.ndarray]:
+    """Halve the rows again and again, each time along the line through two of the points."""
+    halvings = ((len(points) - 1) // HEAP).bit_length()
+    one, other = points[random.integers(len(points), size=(2, halvings))]
+    heaps = [np.arange(len(points))]
+    for along in (one - other) @ points.T:
+        heaps = [h for rows in heaps for h in np.array_split(rows[np.argsort(along[rows])], 2)]
+    return heaps

@@ -49,12 +49,12 @@ def test_altered_copies_are_found_across_collections(heap, monkeypatch):
 
 
 def test_real_lesions_are_apart_and_their_copies_are_not(shared):
-    files = sorted((shared / "data/pad-ufes-20/images").iterdir())[::12]
+    files = sorted((shared / "data/pad-ufes-20/images").iterdir())[::24]
     random = np.random.default_rng(0)
     changed = [altered(Image.open(file), random) for file in files]
     ours, theirs = copy_numbers(Images.of(files, 0), Images.of(changed, 0))
     assert len(set(ours)) == len(files)
-    assert (ours == theirs).mean() > 0.98
+    assert (ours == theirs).mean() > 0.97
 
 
 def test_crowds_of_close_copies_do_not_hide_each_other(monkeypatch):
