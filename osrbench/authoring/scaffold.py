@@ -9,15 +9,18 @@ from osrbench.contracts import registry
 from osrbench.errors import OsrbenchError, suggest
 from osrbench.storage import atomic
 
+TEMPLATES = {kind: kind for kind in registry.CONTRACTS} | {"objective": "embedder"}
+"""The kind of plugin that each template makes."""
+
 
 def new_plugin(name: str, kind: str = "detector", parent: str | Path = ".") -> Path:
     """Write `parent/name`: an installable package with a working plugin, a test and a README."""
-    if kind not in registry.CONTRACTS:
-        raise OsrbenchError(f"There is no kind {kind!r}. {suggest(kind, registry.CONTRACTS)}")
+    if kind not in TEMPLATES:
+        raise OsrbenchError(f"There is no kind {kind!r}. {suggest(kind, TEMPLATES)}")
     if not re.fullmatch(r"[a-z][a-z0-9]*([-_][a-z0-9]+)*", name) or name == "all":
         raise OsrbenchError(f"{name!r} cannot name a plugin. Use lower case, as in my-{kind}.")
-    if name in registry.installed(kind):
-        raise OsrbenchError(f"A {kind} named {name!r} is installed already. Choose another name.")
+    if name in registry.installed(TEMPLATES[kind]):
+        raise OsrbenchError(f"A plugin named {name!r} is installed already. Choose another name.")
     folder = Path(parent) / name
     if folder.exists():
         raise OsrbenchError(f"{folder} exists already. Move it, or choose another name.")

@@ -50,7 +50,7 @@ def test_one_epoch_of_snn_irn(timed, benchmark, split_table, who):
         for part, (labels, _) in fit.known.items()
     )
     recipe._build(recipe.weights, len(experiment.task.classes))
-    trainer = Loop(recipe, recipe.objective(), train, validation)
+    trainer = Loop(recipe, train, validation)
     assert len(timed(lambda: trainer._epoch(0), 1)[1]) == 1485
 
 

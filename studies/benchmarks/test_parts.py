@@ -9,7 +9,7 @@ from pytorch_ood.detector import OpenMax
 from sklearn import metrics as sk
 
 import osrbench
-from osrbench.training import losses
+from osrbench_plugins.embedders import pair_losses as losses
 from tests.support import blobs, detector, make_outputs
 
 BOTH = pytest.mark.parametrize("who", ["ours", "peer"])

@@ -53,7 +53,7 @@ def recovers(photos, empty_cache):
     "moment",
     [
         ("osrbench.datasets.images", "_write_row", "70"),
-        ("osrbench.training.objective:MetricAndEntropy", "loss", "8"),
+        ("osrbench_plugins.embedders.siamese:MetricAndEntropy", "loss", "8"),
         ("pathlib:Path", "write_text", "1"),
     ],
     ids=["decoding", "training", "writing"],
