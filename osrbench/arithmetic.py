@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from typing import Any
 
 lazy import torch
 lazy from torch.nn.attention import SDPBackend, sdpa_kernel
@@ -20,7 +21,7 @@ def _set(owner: object, name: str, value: object) -> Iterator[None]:
 @contextmanager
 def exact_float32() -> Iterator[None]:
     """No TF32, which keeps 10 of float32's 23 bits and is CUDA's default for convolutions."""
-    backends = torch.backends
+    backends: Any = torch.backends
     operations = (backends.cuda.matmul, backends.cudnn.conv)
     with ExitStack() as stack:
         for operation in (*operations, backends.mkldnn.matmul, backends.mkldnn.conv):

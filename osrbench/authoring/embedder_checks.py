@@ -12,15 +12,23 @@ from osrbench.authoring.toy import toy_images
 from osrbench.contracts.embedder import Embedder, Family
 from osrbench.contracts.features import Features
 from osrbench.contracts.plugin import Context
+from osrbench.datasets.images import Images
 from osrbench.errors import OsrbenchError, a_few
 from osrbench.features.source import valid_features
 from osrbench.storage.pickles import pickles_in
+from osrbench.training.classifier import Classifier
 
 COUNT = 6
 
 
+def _unlabelled(size: int, seed: int) -> Images:
+    return replace(toy_images(COUNT, size, seed), _labels=None, _groups=None)
+
+
 def _fit_anew(embedder: Embedder) -> Embedder:
     ready = embedder.fresh(Context())
+    if ready.needs_outliers:
+        ready.outliers = _unlabelled(ready.image_size, 3)
     ready.fit(toy_images(12, embedder.image_size, 0), toy_images(COUNT, embedder.image_size, 1))
     return ready
 
@@ -29,7 +37,7 @@ _fit = functools.lru_cache(maxsize=1)(_fit_anew)
 
 
 def _embed(ready: Embedder, rows: slice = slice(None)) -> Features:
-    images = replace(toy_images(COUNT, ready.image_size, 2), _labels=None, _groups=None)[rows]
+    images = _unlabelled(ready.image_size, 2)[rows]
     return valid_features(ready.embed(images), len(images), "embed")
 
 
@@ -44,7 +52,11 @@ def shapes_and_finite_features(embedder: Embedder) -> None:
     features = _embed(_fit(embedder))
     if "logits" in features.arrays:
         logits = features.features @ features.head_weight.T + features.head_bias
-        if logits.shape != (COUNT, 3) or not _close(features, features.replace(logits=logits)):
+        # A classifier that was trained elsewhere has classes of its own.
+        classes = len(features.head_bias) if isinstance(embedder, Classifier) else 3
+        if logits.shape != (COUNT, classes) or not _close(
+            features, features.replace(logits=logits)
+        ):
             raise OsrbenchError(
                 "Give a logit for each class: features @ head_weight.T + head_bias."
             )
@@ -86,10 +98,26 @@ def saving_and_loading(embedder: Embedder) -> None:
             raise OsrbenchError("A loaded copy embeds differently. Save all that fit learns.")
 
 
+def live_network(embedder: Embedder) -> None:
+    if not embedder.live:
+        return
+    ready = _fit(embedder)
+    module, features = ready.module(), _embed(ready)
+    inputs = ready.inputs(_unlabelled(ready.image_size, 2)).requires_grad_()
+    outputs, expected = module(inputs), features.logits if module.head else features.features
+    # The module is in float32, whatever `embed` computed in.
+    tolerance = 1e-3 if ready.number_format() == "float32" else 0.1
+    if not np.allclose(outputs.detach(), expected, atol=tolerance * np.abs(expected).max()):
+        raise OsrbenchError("module() on inputs() must give the logits or features of embed.")
+    if not outputs.requires_grad:
+        raise OsrbenchError("module() must pass gradients to its inputs. Leave out no_grad.")
+
+
 CHECKS = (
     shapes_and_finite_features,
     declarations,
     independence_of_the_batch,
     determinism,
     saving_and_loading,
+    live_network,
 )

@@ -19,7 +19,7 @@ from osrbench.training.source import Source
 
 LOCAL_CODE: dict[str, Any] = {"trust_remote_code": False}
 # A config may name attention kernels on the hub, which transformers would fetch and run.
-PLAIN = LOCAL_CODE | {"attn_implementation": "eager", "dtype": torch.float32}
+PLAIN: dict[str, Any] = LOCAL_CODE | {"attn_implementation": "eager", "dtype": torch.float32}
 
 
 @dataclass(frozen=True)
@@ -131,8 +131,8 @@ def _hf_model(source: Source, outputs: int | None) -> Named:
     tower = getattr(model, "vision_model", model) if outputs == 0 else model
     described = json.loads(config.to_json_string(use_diff=False))
     described.pop("_name_or_path", None)  # it may be a folder of the user's
-    statistics = (None, None) if source.saved else _hf_statistics(place)
-    return Named(Transformer(tower), *statistics, described)
+    mean, std = (None, None) if source.saved else _hf_statistics(place)
+    return Named(Transformer(tower), mean, std, described)
 
 
 def named_model(source: Source, outputs: int | None) -> Named:
