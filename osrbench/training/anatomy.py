@@ -68,16 +68,25 @@ def parts(modules: Sequence[nn.Module]) -> list[nn.Module]:
     return [part for module in modules for part in opened(module)]
 
 
-def inner_layers(run: Callable[[], object], modules: Sequence[nn.Module]) -> list[nn.Module]:
-    """A few parts from early to late: the ends of a CNN's stages, or evenly spaced blocks."""
-    seen = calls(run, parts(modules))
+def _maps(run: Callable[[], object], watched: Sequence[nn.Module]) -> dict[nn.Module, torch.Size]:
+    """The modules that run once and give a map or tokens. Too few are opened up in turn."""
+    seen = calls(run, watched)
     times = Counter(call.module for call in seen)
     maps = {
         module: output.shape
         for module, output in seen
         if times[module] == 1 and isinstance(output, Tensor) and output[0].squeeze().ndim > 1
     }
+    inside = [part for module in maps for part in [*module.children()] or [module]]
+    if len(maps) >= INNER_LAYERS - 1 or inside == [*maps]:
+        return maps
+    return max(maps, _maps(run, inside), key=len)
+
+
+def inner_layers(run: Callable[[], object], modules: Sequence[nn.Module]) -> list[nn.Module]:
+    """A few parts from early to late: the ends of a CNN's stages, or evenly spaced blocks."""
+    maps = _maps(run, parts(modules))
     ends = list({shape: module for module, shape in maps.items()}.values())
-    chosen = ends if len(ends) >= INNER_LAYERS - 1 else [module for module in maps if _size(module)]
+    chosen = ends if len(ends) >= INNER_LAYERS - 1 else [*filter(_size, maps)] or [*maps]
     places = np.linspace(0, len(chosen) - 1, min(INNER_LAYERS, len(chosen))).round().astype(int)
     return [chosen[place] for place in places]

@@ -1,6 +1,7 @@
 """The classes of a trained classifier's outputs, and whether they are the task's."""
 
 import json
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -40,10 +41,11 @@ def read(given: Iterable[object] | Path) -> list[str]:
     if isinstance(listed, set | frozenset):
         raise OsrbenchError("A set has no order. List the classes in the order of the outputs.")
     names = [tidy(str(n)) for n in (_numbered(listed) if isinstance(listed, Mapping) else listed)]
-    if len({*map(canonical, names)}) < max(len(names), 2):
-        raise OsrbenchError(
-            f"Name at least two classes, each once and on a line of its own, not {a_few(names)}."
-        )
+    if len(names) < 2:
+        raise OsrbenchError("Name at least two classes, each on a line of its own.")
+    times = Counter(map(canonical, names))
+    if repeated := [name for name in names if times[canonical(name)] > 1]:
+        raise OsrbenchError(f"Several outputs have one class: {a_few(repeated)}. Name each once.")
     return names
 
 
