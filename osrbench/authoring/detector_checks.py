@@ -35,15 +35,6 @@ def _fit(detector: Detector) -> Detector:
     return fitted(detector, Context(), _known(detector, 800, 0), _known(detector, 120, 1))
 
 
-def _same(first: Answers, second: Answers, rows: np.ndarray | slice = slice(None)) -> bool:
-    """Whether `second` repeats these rows of `first`, up to rounding."""
-    tolerance = 1e-3 * np.ptp(first.scores) + 1e-5 * np.abs(first.scores[rows])
-    agreeing = first.ranking[rows, 0] == second.ranking[:, 0]
-    return bool(
-        (abs(first.scores[rows] - second.scores) <= tolerance).all() and agreeing.mean() > 0.9
-    )
-
-
 def shapes_and_finite_scores(detector: Detector) -> None:
     try:
         ask(_fit(detector), _mixed(detector))
@@ -84,7 +75,7 @@ def independence_of_the_batch(detector: Detector) -> None:
     together = ask(ready, samples)
     alone = [ask(ready, samples.take([row])) for row in range(20)]
     joined = Answers(np.hstack([v.scores for v in alone]), np.vstack([v.ranking for v in alone]))
-    if not _same(together, joined, slice(20)):
+    if not together.agree(joined, slice(20)):
         raise OsrbenchError(
             "A sample scores differently alone and in a batch. Take every statistic in fit or "
             "tune, and none from the samples being scored."
@@ -94,7 +85,7 @@ def independence_of_the_batch(detector: Detector) -> None:
 def independence_of_order(detector: Detector) -> None:
     ready, samples = _fit(detector), _mixed(detector)
     order = np.random.default_rng(0).permutation(len(samples))
-    if not _same(ask(ready, samples), ask(ready, samples.take(order)), order):
+    if not ask(ready, samples).agree(ask(ready, samples.take(order)), order):
         raise OsrbenchError(
             "Scores change with the samples' order, or between calls. Return them in the order "
             "given, and keep no state in score."
@@ -154,7 +145,7 @@ def refitting_from_clean_state(detector: Detector) -> None:
     reused = fitted(detector, Context(), other, other)
     reused.fit(presented(detector, _known(detector, 800, 0)))
     reused.tune(presented(detector, _known(detector, 120, 1)))
-    if not _same(expected, ask(reused, _mixed(detector))):
+    if not expected.agree(ask(reused, _mixed(detector))):
         raise OsrbenchError("An earlier fit shows in the scores. Build all state anew in fit.")
 
 

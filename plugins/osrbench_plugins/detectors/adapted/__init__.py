@@ -1,1 +1,0 @@
-"""The former names of the entry points."""
