@@ -62,6 +62,14 @@ class Request:
     reject_rate: float = _option(
         REJECT_RATE, float, "R", "The share of known validation samples to reject.", METHOD
     )
+    protect: Sequence[str] | None = _option(
+        None,
+        list[str],
+        "CLASS[=RATE]",
+        "Name or refer this share (0.9) of a class, or of A+B. By default the dataset's "
+        "dangerous classes; none for no class.",
+        METHOD,
+    )
     device: str = _option("auto", str, "DEV", "auto, cpu, cuda, cuda:N or mps.", MACHINE)
     data_dir: str | Path | None = _option(
         None, str, "DIR", "Holds the dataset's folder, or is it. Default: OSRBENCH_DATA.", MACHINE
@@ -70,6 +78,7 @@ class Request:
     def __post_init__(self) -> None:
         vars(self).update(  # one value stands for a list of one
             far=listed(self.far),
+            protect=None if self.protect is None else [*map(str, listed(self.protect))],
             exclude=sorted({*map(str, listed(self.exclude))}),
             unknown=None if self.unknown is None else sorted({*map(str, listed(self.unknown))}),
         )

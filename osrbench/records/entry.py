@@ -15,6 +15,13 @@ def label(plugin: PluginInfo) -> str:
     return plugin.spec() + f" (revision {plugin.revision})" * (plugin.revision > 1)
 
 
+def _protecting(setup: Setup) -> str:
+    if setup.protect is None:
+        return ""
+    rates = [f"{name}={rate}" for name, rate in setup.protect.items()]
+    return f" protecting {', '.join(rates) or 'nothing'}"
+
+
 @dataclass(frozen=True)
 class Entry:
     """A task, the plugins with their options and revisions, and a seed."""
@@ -38,7 +45,7 @@ class Entry:
             tuple(each.hash for each in setup.far),
             setup.protocol.options.reject_rate,
             f"{source.name}#{source.hash!s:.6}" if source.origin == "supplied" else embedder,
-            label(detector),
+            label(detector) + _protecting(setup),
             setup.seed,
         )
 

@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, PrivateAttr
 
 from osrbench.contracts.request import Request
+from osrbench.metrics.protected import protection_column
 
 Hash = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -53,6 +54,7 @@ class DatasetInfo(PluginInfo):
     size: int
     breakdowns: list[str] = Field(description="Each has a column attribute.<name> in the scores.")
     class_names: dict[str, str] = Field({}, description="The full name of each class, if known.")
+    dangerous: list[str] = Field([], description="The classes that are protected by default.")
 
 
 class FarInfo(DatasetInfo):
@@ -115,6 +117,24 @@ class Confusion(Strict):
     new: dict[str, list[int]] = Field(description="A row for each unknown set.")
 
 
+class Protection(Strict):
+    """A protected class, and what became of its test samples over all folds."""
+
+    name: str = Field(description="A class, or several joined by plus signs.")
+    rate: float = Field(gt=0, lt=1, description="The share of it to be named or referred.")
+    thresholds: list[float] = Field(
+        description="By fold: a probability this high is referred. Empty if it is held out."
+    )
+    groups: list[int] = Field(description="By fold: its validation groups. N support N / (N + 1).")
+    named: int
+    referred: int = Field(description="Not named, but referred.")
+    missed: int
+
+    @property
+    def column(self) -> str:
+        return protection_column(self.name, self.rate)
+
+
 class Environment(Strict):
     device: str
     precision: str
@@ -141,6 +161,9 @@ class Setup(Strict):
     embedder: EmbedderInfo
     features: FeaturesInfo | None = Field(None, description="Absent in schema_version 1.")
     outliers: DatasetInfo | None = Field(default=None, description="Trained on, and never scored.")
+    protect: dict[str, float] | None = Field(
+        default=None, description="Each protected class's rate, unless they are the dataset's own."
+    )
     task: TaskInfo
     notes: list[str]
     environment: Environment
@@ -166,11 +189,13 @@ class Record(Setup):
     thresholds: list[float] = Field(description="By fold. A higher score is rejected.")
     metrics: dict[str, Metric]
     confusion: Confusion
+    protections: list[Protection] = []
     timings: dict[str, float] = Field(description="Seconds spent by this run; cached work is free.")
     features_hash: Hash
     scores_hash: Hash = Field(description="Of the file scores.parquet.")
     projection_hash: Hash = Field(description="Of the file projection.parquet.")
-    projection_shared: bool = Field(False, description="Whether that file is the board's.")
+    probabilities_hash: Hash | None = Field(None, description="Of probabilities.parquet, if any.")
+    projection_shared: bool = Field(False, description="Whether those two files are the board's.")
     checksum: Hash | None = Field(None, description="Of the other fields; not in version 1.")
 
     _folder: Path = PrivateAttr()

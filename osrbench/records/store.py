@@ -8,18 +8,20 @@ import pandas as pd
 from pydantic import BaseModel, ValidationError
 
 from osrbench.errors import OsrbenchError, not_a
+from osrbench.metrics.protected import PREFIX
 from osrbench.records import parquet
 from osrbench.records.schema import Record
 from osrbench.storage import atomic, cache
 from osrbench.storage.hashing import digest
 
-TABLES = ("scores", "projection")
+TABLES = ("scores", "projection", "probabilities")
 FILES = ("record.json", *(f"{name}.parquet" for name in TABLES))
 MOST_JSON_BYTES = 100_000_000
 SCORES: dict[str, type] = {
     **dict.fromkeys(("id", "part", "set", "label", "predicted", "second", "third"), str),
     **{"fold": int, "group": int, "score": float, "rejected": bool},
 }
+PROBABILITIES: dict[str, type] = {"confidence": float, "borne_out": bool, "brier": float}
 PROJECTION: dict[str, type] = {"set": str, "label": str, "x": float, "y": float}
 
 
@@ -28,7 +30,10 @@ def build_record(
 ) -> tuple[Record, dict[str, bytes]]:
     """The record, and the encoded tables that it holds the hashes of."""
     points = projection if isinstance(projection, bytes) else parquet.encode(projection)
-    files = {"scores": parquet.encode(scores), "projection": points}
+    # These columns are the same for every detector, so a board keeps them once.
+    apart = [name for name in scores if name in PROBABILITIES or str(name).startswith(PREFIX)]
+    files = {"scores": parquet.encode(scores.drop(columns=apart)), "projection": points}
+    files |= {"probabilities": parquet.encode(scores[apart])} if apart else {}
     hashes = {f"{name}_hash": hashlib.sha256(data).hexdigest() for name, data in files.items()}
     record = Record.model_validate(fields | hashes)
     stored = Record.model_validate(record.model_dump())  # in which every field counts as set
@@ -45,16 +50,21 @@ def shared_projection(records: Path, features_hash: str) -> Path:
     return records.absolute().parent / "projections" / f"{features_hash[:16]}.parquet"
 
 
+def _shared(record: Record, name: str, records: Path) -> Path | None:
+    if name == "scores" or not record.projection_shared:
+        return None
+    if name == "projection":
+        return shared_projection(records, record.features_hash)
+    return records.absolute().parent / name / f"{record.probabilities_hash!s:.16}.parquet"
+
+
 def write_record(out: Path, record: Record, files: dict[str, bytes]) -> Record:
     record._folder = out / record.name
     with cache.locked(cache.entry("record", digest(record.name))):
         atomic.discard_drafts(record.folder)
         with atomic.write_folder(record.folder) as draft:
-            (draft / "scores.parquet").write_bytes(files["scores"])
-            points = draft / "projection.parquet"
-            if record.projection_shared:
-                points = shared_projection(out, record.features_hash)
-            atomic.write_file(points, files["projection"])
+            for name, data in files.items():
+                atomic.write_file(_shared(record, name, out) or draft / f"{name}.parquet", data)
             (draft / "record.json").write_text(record.model_dump_json(indent=1) + "\n", "utf-8")
     return record
 
@@ -79,9 +89,16 @@ def load_record(path: str | Path) -> Record:
 
 
 def _path(record: Record, name: str) -> Path:
-    if name == "projection" and record.projection_shared:
-        return shared_projection(record.folder.resolve().parent, record.features_hash)
-    return record.folder / f"{name}.parquet"
+    shared = _shared(record, name, record.folder.resolve().parent)
+    return shared or record.folder / f"{name}.parquet"
+
+
+def _has_probabilities(record: Record) -> bool:
+    """A record that was copied off its board has left them behind."""
+    path = _path(record, "probabilities")
+    on_board = (path.parent.parent / "board.json").exists()
+    at_hand = on_board or path.exists() or not record.projection_shared
+    return bool(record.probabilities_hash) and at_hand
 
 
 def _checked(record: Record, name: str) -> tuple[bytes, Path]:
@@ -96,6 +113,8 @@ def load_intact(path: Path) -> Record:
     """A record whose tables have been checked against their hashes."""
     record = load_record(path)
     _checked(record, "scores")
+    if _has_probabilities(record):
+        _checked(record, "probabilities")
     load_projection(record)
     return record
 
@@ -104,7 +123,15 @@ def load_scores(record: Record) -> pd.DataFrame:
     """One row for each validation and test sample and fold."""
     data, path = _checked(record, "scores")
     attributes = {f"attribute.{name}": str for name in record.dataset.breakdowns}
-    return parquet.decode(data, SCORES | attributes, path)
+    scores = parquet.decode(data, SCORES | attributes, path)
+    if not _has_probabilities(record):
+        return scores
+    data, path = _checked(record, "probabilities")
+    protected = {each.column: float for each in record.protections}
+    chances = parquet.decode(data, PROBABILITIES | protected, path)
+    if len(chances) != len(scores):
+        raise OsrbenchError(f"{path} must have a row for each row of the record's scores.")
+    return pd.concat([scores, chances], axis=1)
 
 
 def load_projection(record: Record) -> pd.DataFrame | None:
