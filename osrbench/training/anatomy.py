@@ -69,7 +69,7 @@ def parts(modules: Sequence[nn.Module]) -> list[nn.Module]:
 
 
 def _maps(run: Callable[[], object], watched: Sequence[nn.Module]) -> dict[nn.Module, torch.Size]:
-    """The modules that run once and give a map or tokens. Too few are opened up in turn."""
+    """The modules that run once and give a map or tokens. If too few do, look inside them."""
     seen = calls(run, watched)
     times = Counter(call.module for call in seen)
     maps = {
@@ -77,8 +77,8 @@ def _maps(run: Callable[[], object], watched: Sequence[nn.Module]) -> dict[nn.Mo
         for module, output in seen
         if times[module] == 1 and isinstance(output, Tensor) and output[0].squeeze().ndim > 1
     }
-    inside = [part for module in maps for part in [*module.children()] or [module]]
-    if len(maps) >= INNER_LAYERS - 1 or inside == [*maps]:
+    inside = [part for module in watched for part in [*module.children()] or [module]]
+    if len(maps) >= INNER_LAYERS - 1 or inside == [*watched]:
         return maps
     return max(maps, _maps(run, inside), key=len)
 

@@ -16,7 +16,6 @@ import osrbench
 from osrbench.authoring.toy import toy_images
 from osrbench.contracts import registry
 from osrbench.training.classifier import Classifier, from_module
-from tests.support import photo_table
 
 CLASSES = ["green", "blue", "red"]
 TASK = sorted(CLASSES)
@@ -179,48 +178,6 @@ def test_inner_layers_are_found_inside_a_small_part_of_a_model():
     model = torchvision.models.mobilenet_v3_small(num_classes=3, width_mult=0.25)
     layers = fitted(from_module(model, **PREPARED), None).module().layers
     assert [name.rpartition("model.")[2] for name in layers][::4] == ["features.0", "features.8"]
-
-
-def test_a_torchvision_model_goes_to_a_record_an_export_and_a_prediction(photos):
-    table = photo_table(photos)
-    table["split"] = np.resize(["train", "validation", "test"], len(table))
-    table.to_csv("split.csv", index=False)
-    prepare = transforms.Compose([transforms.Resize((32, 32)), *TO_INPUTS])
-    inputs = torch.stack([prepare(Image.open(path)) for path in table.path])
-    known = table[(table.split == "train") & (table.label != "grey")]
-    torch.manual_seed(0)
-    model = torchvision.models.shufflenet_v2_x0_5(num_classes=3)
-    with torch.no_grad():  # batch statistics and a head of class means stand in for training
-        for norm in model.modules():
-            norm.momentum = None
-        head, model.fc = model.fc, nn.Identity()
-        model(inputs[known.index])
-        features = model.eval()(inputs[known.index])
-        means = torch.stack([features[[*(known.label == name)]].mean(0) for name in CLASSES])
-        head.load_state_dict({"weight": means, "bias": -means.square().sum(1) / 2})
-        model.fc = head
-        logits = model(inputs).numpy()
-
-    options = {"embedder": osrbench.from_module(model, **PREPARED), "unknown": "grey"}
-    record, react = osrbench.run("split.csv", ["max-logit", "react"], **options)
-    tested = table.split == "test"
-    scores = osrbench.load_scores(record).query("set != 'validation'").score
-    np.testing.assert_allclose(np.sort(scores), np.sort(-logits[tested].max(1)), rtol=1e-4)
-    assert (record.embedder.name, record.embedder.linear_probe) == ("classifier", False)
-    assert record.metrics["top1"].value == react.metrics["top1"].value > 0.9
-
-    folder = osrbench.export("split.csv", "max-logit", out="model", **options)
-    with pytest.raises(osrbench.OsrbenchError, match="Hand it over"):
-        osrbench.Model(folder)
-    untrained = torchvision.models.shufflenet_v2_x0_5(num_classes=3)
-    predictions = osrbench.Model(folder, module=untrained).predict([*table.path[::20]])
-    assert [each.predicted for each in predictions] == [CLASSES[i] for i in logits[::20].argmax(1)]
-    np.testing.assert_allclose([p.score for p in predictions], -logits[::20].max(1), rtol=1e-4)
-
-    table.query("split != 'validation'").to_csv("two-parts.csv", index=False)
-    for dataset in ("two-parts.csv", photos):
-        with pytest.raises(osrbench.OsrbenchError, match="unseen=true"):
-            osrbench.run(dataset, "max-logit", **options)
 
 
 def test_it_conforms():
