@@ -177,7 +177,10 @@ def test_it_needs_its_own_split_or_the_users_word():
 def test_inner_layers_are_found_inside_a_small_part_of_a_model():
     model = torchvision.models.mobilenet_v3_small(num_classes=3, width_mult=0.25)
     layers = fitted(from_module(model, **PREPARED), None).module().layers
-    assert [name.rpartition("model.")[2] for name in layers][::4] == ["features.0", "features.8"]
+    # The last block at each side of 16, 8, 4 and 2.
+    assert [name.rpartition("model.")[2] for name in layers] == [
+        f"features.{i}" for i in (0, 1, 3, 8)
+    ]
 
 
 def test_it_conforms():
