@@ -1,4 +1,4 @@
-"""The classic open-set tasks, read through torchvision. Each keeps its official test set."""
+"""MNIST, Fashion-MNIST and SVHN, and what the classic tasks share. Each keeps its test set."""
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
@@ -8,7 +8,7 @@ from typing import Annotated, ClassVar
 
 from annotated_types import Interval
 lazy import numpy as np
-lazy from torchvision.datasets import CIFAR10, SVHN
+lazy from torchvision.datasets import SVHN
 lazy from torchvision.datasets.mnist import read_image_file, read_label_file
 
 import osrbench
@@ -155,37 +155,3 @@ class Svhn(Classic):
     def read(self, part: str, paths: Sequence[Path]) -> Part:
         data = SVHN(paths[0].parent, split=part)
         return data.data.transpose(0, 2, 3, 1), data.labels
-
-
-CIFAR10_ARCHIVE = Download(
-    "cifar-10-python.tar.gz",
-    ("https://www.cs.toronto.edu/~kriz/cifar-10-python.tar.gz",),
-    checksum="md5:c58f30108f718f92721af3b95e74349a",
-)
-
-
-class Cifar10(Classic):
-    """60,000 small photographs, with five standard class splits (0 and 1 are alike)."""
-
-    citation = "Krizhevsky, Learning Multiple Layers of Features from Tiny Images (2009)"
-    folder = "cifar10"
-    markers = ("cifar-10-*", "data_batch_1")
-    sources = ((CIFAR10_ARCHIVE,),)
-    size = 60_000
-    embedder = "snn-embeddingnet:image_size=32,epochs=20"
-    seen_by = NATURAL_IMAGES
-    classes = (
-        *("airplane", "automobile", "bird", "cat", "deer"),
-        *("dog", "frog", "horse", "ship", "truck"),
-    )
-    known = ("064917", "764901", "157394", "861907", "241796")
-    parts = {
-        "train": [f"data_batch_{number}" for number in range(1, 6)],
-        "test": ["test_batch"],
-    }
-
-    def read(self, part: str, paths: Sequence[Path]) -> Part:
-        # These files are pickles. torchvision opens them only if their checksums are the official.
-        reader = type("Reader", (CIFAR10,), {"base_folder": ""})
-        data = reader(paths[0].parent, train=part == "train")
-        return data.data, np.array(data.targets)
