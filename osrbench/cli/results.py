@@ -17,3 +17,15 @@ def report(
 ) -> None:
     """Write one self-contained HTML page about a record."""
     show(f"Report: {osrbench.report(record, out, plots, plot_format)}")
+
+
+def plot(
+    records: Annotated[list[Path], typer.Argument(help="Records' folders.", metavar="RECORD...")],
+    out: Annotated[Path, typer.Option(help="A PDF, SVG or PNG file.", metavar="FILE.pdf")],
+    kind: Annotated[str, typer.Option(help="roc, oscr or threshold.")] = "roc",
+    unknown_set: Annotated[
+        str | None, typer.Option("--set", help="The unknowns: near, or a far set's name.")
+    ] = None,
+) -> None:
+    """Draw the curves of several records on one set of axes."""
+    show(f"Plot: {osrbench.plot(records, out, kind, unknown_set)}")

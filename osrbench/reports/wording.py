@@ -1,10 +1,14 @@
 """The words and number formats that tables, pages and model cards share."""
 
+import contextlib
 import math
+from collections.abc import Mapping
 
-from osrbench.errors import a_few
+from osrbench.contracts import registry
+from osrbench.contracts.plugin import Plugin
+from osrbench.errors import OsrbenchError, a_few
 from osrbench.metrics import catalogue
-from osrbench.records.schema import Metric, Record
+from osrbench.records.schema import Metric, PluginInfo, Record
 
 KNOWN, UNKNOWN = catalogue.titles("known"), catalogue.titles("set")
 COPIES = {
@@ -37,6 +41,26 @@ def gap(value: float, low: float, high: float) -> str:
 
 def title(record: Record) -> str:
     return f"{record.embedder.name} + {record.detector.name} on {record.dataset.name}"
+
+
+def installed(kind: str, plugin: PluginInfo) -> type[Plugin] | None:
+    """The class of a record's plugin, if it is installed here."""
+    with contextlib.suppress(OsrbenchError):
+        return registry.load(kind, plugin.name) if plugin.distribution else None
+    return None
+
+
+def class_names(record: Record) -> Mapping[str, str]:
+    """Each class's full name. For a record that has none, its dataset may declare them."""
+    return record.dataset.class_names or getattr(
+        installed("dataset", record.dataset), "class_names", {}
+    )
+
+
+def explanation(name: str) -> str:
+    """What a metric means, and which way is better."""
+    measure = catalogue.MEASURES[name]
+    return f"{measure.meaning} {'Higher' if measure.higher_is_better else 'Lower'} is better."
 
 
 def set_titles(record: Record) -> dict[str, str]:

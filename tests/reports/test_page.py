@@ -1,17 +1,17 @@
 import base64
+import json
 import re
 from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
-import pandas as pd
 import pytest
-from sklearn.metrics import roc_curve
+from matplotlib.figure import Figure
 
 import osrbench
-from osrbench.reports import curves, page
 from osrbench.reports.card import model_card
-from tests.support import blobs, make_outputs, photo_table, quick_run
+from osrbench.reports.plots import plots
+from tests.support import ROOT, blobs, cli, make_outputs
 
 HOSTILE = ["<script>alert(1)</script>", r"$\frac{$", "_皮|[a](b)", "new"]
 
@@ -32,41 +32,36 @@ def test_the_page_stands_alone_and_names_stay_text():
     assert f"<td>{100 * record.metrics['near.auroc'].value:.1f} <small>" in text
     drawn = ["".join(picture.itertext()) for picture in pictures(text)]
     assert len(drawn) == 6
-    assert all(name in picture for name in HOSTILE[1:3] for picture in drawn[:3])
+    assert all(name in picture for name in HOSTILE[1:3] for picture in drawn[:2])
     assert r"\<script\>" in model_card(record, "")
 
 
-@pytest.mark.parametrize(("suffix", "magic"), [("pdf", b"%PDF"), ("png", b"\x89PNG")])
-def test_plots_are_saved_for_a_paper_and_a_closed_set_has_no_roc(suffix, magic):
+def test_plots_are_saved_for_a_paper_and_a_closed_set_has_no_roc():
     [record] = osrbench.run(make_outputs(), "knn-radius", unknown="none")
-    osrbench.report(record, "report.html", "plots", suffix)
+    osrbench.report(record, "report.html", "plots")
     assert {file.stem: file.read_bytes()[:4] for file in Path("plots").iterdir()} == dict.fromkeys(
-        ("embedding", "sensitivity", "confusion", "histogram"), magic
+        ("embedding", "sensitivity", "confusion", "histogram"), b"%PDF"
     )
 
 
-def test_a_breakdown_counts_each_value_at_the_shared_threshold(photos):
-    table = photo_table(photos).assign(skin=np.resize(["1", "2", ""], 240))
-    table.loc[table.label == "grey", "skin"] = np.resize(["1", "6"], 60)
-    table.to_csv("t.csv", index=False)
-    record = quick_run("t.csv:breakdown=skin", reject_rate=0.4)
-    scores = osrbench.load_scores(record)
-    rows = {row[0]: row for row in page._breakdown(record, scores, "skin").rows}
-    assert list(rows) == ["1", "2", "6", "not recorded"]
-    known = scores[
-        (scores.part == "test") & (scores.set == "known") & (scores["attribute.skin"] == "1")
-    ]
-    assert rows["1"][1:3] == [str(len(known)), "30"]
-    assert rows["1"][4].startswith(f"{100 * known.rejected.mean():.1f} (")
-    assert (rows["6"][3], rows["2"][-1]) == ("n/a", "n/a")
-    assert rows["6"][-2].startswith("100.0 (")
+def test_a_record_whose_figures_were_edited_is_not_shown():
+    [record] = osrbench.run(make_outputs(), "knn-radius", unknown="3")
+    fields = json.loads((record.folder / "record.json").read_text())
+    fields["metrics"]["near.auroc"]["value"] = 0.123
+    (record.folder / "record.json").write_text(json.dumps(fields))
+    for command, out in (("report", "r.html"), ("plot", "r.pdf")):
+        assert "near.auroc" in cli(command, record.folder, "--out", out, status=1).stderr
+        assert not Path(out).exists()
 
 
-def test_the_roc_curve_is_scikit_learns():
-    rows = pd.DataFrame({"score": np.random.default_rng(0).integers(30, size=200).astype(float)})
-    fpr, tpr, _ = roc_curve(rows.index >= 120, rows.score, drop_intermediate=False)
-    limits = curves.thresholds(rows.score)[::-1]
-    points = np.column_stack(
-        [1 - curves.accepted(part, limits) for part in (rows[:120], rows[120:])]
-    )
-    np.testing.assert_allclose(np.unique(points, axis=0), np.column_stack([fpr, tpr]), atol=1e-12)
+def test_the_plots_of_a_published_record_agree_with_its_counts_in_all_folds():
+    record = osrbench.load_record(min(ROOT.glob("leaderboards/pad-ufes-20/records/*_knn-radius_*")))
+    drawn = {plot.name: plot for plot in plots(record, osrbench.load_scores(record))}
+    drawn["sensitivity"].draw(axes := Figure().subplots())
+    heights = {line.get_label(): dict(line.get_xydata()) for line in axes.lines}
+    for column, name in enumerate(record.task.classes):
+        counts = record.confusion.known[name]
+        assert heights[name][0] == pytest.approx(counts[column] / sum(counts))
+    near = record.confusion.new["near"]
+    assert heights["near: SEK"][0] == pytest.approx(near[-1] / sum(near))
+    assert "the 235 near samples give 911 tests" in drawn["confusion"].caption

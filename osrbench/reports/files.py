@@ -1,0 +1,87 @@
+"""Read records, and write pages and plots such that no other file or dataset is harmed."""
+
+import hashlib
+import itertools
+import os
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from pathlib import Path
+
+from osrbench.datasets.listing import is_image
+from osrbench.errors import refuse
+from osrbench.records.schema import Record
+from osrbench.records.verify import VerifiedRecord, verify_record
+from osrbench.storage import atomic, cache
+from osrbench.storage.outputs import misplaced
+
+SAMPLED = 20
+"""How many of a record's samples, or of a folder's files, are looked at."""
+
+
+def typed_path(path: str | Path) -> Path:
+    """As a shell would take it: the home of a user that does not exist stays as it is."""
+    return Path(os.path.expanduser(path))
+
+
+def verified(record: Record | str | Path) -> VerifiedRecord:
+    """Nothing is shown that does not follow from the record's scores."""
+    with cache.bounded():
+        folder = record.folder if isinstance(record, Record) else typed_path(record)
+        return verify_record(folder, cached=True)
+
+
+def _seal(path: Path, content: bytes) -> bytes:
+    """A last line that readers skip. It holds a hash, so an edited file is no longer ours."""
+    words = f"Written by osrbench: {hashlib.sha256(content).hexdigest()}"
+    return (f"\n% {words}\n" if path.suffix.lower() == ".pdf" else f"\n<!-- {words} -->\n").encode()
+
+
+def _is_ours(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    data, size = path.read_bytes(), len(_seal(path, b""))
+    return data[-size:] == _seal(path, data[:-size])
+
+
+def _inside(folder: Path) -> Iterator[Path]:
+    names = sorted(os.listdir(folder)) if folder.is_dir() and os.access(folder, os.R_OK) else []
+    return (folder / name for name in names if not name.startswith("."))
+
+
+def _is_a_class(folder: Path) -> bool:
+    files = list(itertools.islice(_inside(folder), SAMPLED))
+    return sum(map(is_image, files)) > len(files) / 2 and not any(map(_is_ours, files))
+
+
+def _holds_classes(folder: Path) -> bool:
+    """Whether it has several sub-folders, and all of them are full of someone's images."""
+    folders = [path for path in _inside(folder) if path.is_dir() and any(_inside(path))]
+    return len(folders) > 1 and all(map(_is_a_class, folders[:SAMPLED]))
+
+
+def _datasets(folder: Path, records: Sequence[VerifiedRecord]) -> Iterator[Path]:
+    """A record does not say where its images lie, so they are looked for around the output."""
+    yield from filter(_holds_classes, (folder, folder.parent))
+    for each, root in itertools.product(records, (folder, *folder.parents)):
+        ids = each.scores["id"].iloc[:: len(each.scores) // SAMPLED + 1]
+        for file in (root / name for name in ids):
+            if is_image(file) and os.path.isfile(file):
+                yield root if root.name == each.record.dataset.name else file.parent
+
+
+def refuse_unsafe(paths: Collection[Path], records: Sequence[VerifiedRecord]) -> None:
+    """Call it before the work, with every file that it may write."""
+    for folder, path in {Path(os.path.realpath(path.parent)): path for path in paths}.items():
+        refuse(misplaced(path, sorted({*_datasets(folder, records)})))
+        refuse(atomic.unwritable(path.parent))
+    refuse(
+        [
+            f"{path} was not written by osrbench, or was edited. Move it, or choose another name."
+            for path in paths
+            if os.path.lexists(path) and not _is_ours(path)
+        ]
+    )
+
+
+def write(files: Mapping[Path, bytes]) -> None:
+    for path, content in files.items():
+        atomic.write_file(path, content, _seal(path, content))
