@@ -17,7 +17,7 @@ def new_plugin(name: str, kind: str = "detector", parent: str | Path = ".") -> P
     """Write `parent/name`: an installable package with a working plugin, a test and a README."""
     if kind not in TEMPLATES:
         raise OsrbenchError(f"There is no kind {kind!r}. {suggest(kind, TEMPLATES)}")
-    if not re.fullmatch(r"[a-z][a-z0-9]*([-_][a-z0-9]+)*", name) or name == "all":
+    if not re.fullmatch(r"[a-z][a-z0-9]*([-_][a-z0-9]+)*", name) or name in ("all", "network"):
         raise OsrbenchError(f"{name!r} cannot name a plugin. Use lower case, as in my-{kind}.")
     if name in registry.installed(TEMPLATES[kind]):
         raise OsrbenchError(f"A plugin named {name!r} is installed already. Choose another name.")

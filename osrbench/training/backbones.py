@@ -100,10 +100,9 @@ def _cut_transformer(source: Source, model: Any) -> Backbone:
     patch, prefix = model.patch_embed.patch_size[0], model.num_prefix_tokens
     if source.size % patch:
         raise OsrbenchError(f"{source.name} needs an image_size that is a multiple of {patch}.")
-    pool: nn.Module = OwnPool(model)
-    width = model.embed_dim
-    if source.version == 1 or not [*pool.parameters()]:
-        pool, width = TokenPool(prefix), width * (2 if prefix else 1)
+    own = source.version > 1 and bool(model.attn_pool or [*model.fc_norm.parameters()])
+    pool = OwnPool(model) if own else TokenPool(prefix)
+    width = model.embed_dim * (2 if prefix and not own else 1)
     blocks = nn.Sequential(*model.blocks, nn.Sequential(model.norm, pool))
     return Backbone(Tokens(model), width, [], [], blocks=blocks, prefix=prefix)
 

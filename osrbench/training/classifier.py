@@ -24,7 +24,7 @@ lazy from osrbench.training.own_head import Penultimate, weights_hash, without_h
 lazy from osrbench.training.resizing import Resizing
 lazy from osrbench.training.source import Backbone, Source
 
-ABOUT = "classifier.json"
+PROBE = "probe_logits.json"
 
 
 class Classifier(TorchEmbedder):
@@ -53,7 +53,7 @@ class Classifier(TorchEmbedder):
             raise OsrbenchError("Name the architecture with model=NAME or model=package:factory.")
         if isinstance(self.resize, int) and self.resize < self.image_size:
             raise OsrbenchError(f"resize={self.resize} is less than image_size={self.image_size}.")
-        if self.own_module and not self.mean:
+        if self.own_module is not None and not self.mean:
             raise OsrbenchError(
                 "Give the mean and std that the model was trained with: mean=0,std=1 if its "
                 "pixels are just 0 to 1."
@@ -91,17 +91,26 @@ class Classifier(TorchEmbedder):
         return "softmax"
 
     def pretraining(self) -> str:
-        return "none" if self.weights == "random" else "unknown (a trained classifier)"
+        return "unknown (a trained classifier)"
 
     def fingerprint(self) -> str:
         """A user's code may have changed, or may load weights itself. Its outputs show both."""
         if self.own_module is None:
             return digest(super().fingerprint(), self._names)
-        with torch.random.fork_rng([]), torch.no_grad():
-            torch.manual_seed(self.context.seed)
-            source = Source(self.model, self.image_size, self.weights, self.weights_key)
-            body = self._backbone(source, len(self._names)).model
-            return digest(weights_hash(body), body(probe_images(self.image_size)).tolist())
+        source = Source(self.model, self.image_size, self.weights, self.weights_key)
+
+        def built(seed: int) -> torch.nn.Module:
+            with torch.random.fork_rng([]):
+                torch.random.default_generator.manual_seed(seed)
+                return self._backbone(source, len(self._names)).model
+
+        body = built(0)
+        weights = weights_hash(body)
+        from_factory = isinstance(self.own_module, str) and self.weights == "pretrained"
+        if from_factory and weights_hash(built(1)) != weights:
+            raise OsrbenchError(f"{self.model} gives an untrained model. Add weights=FILE.")
+        with torch.no_grad():
+            return digest(weights, body(probe_images(self.image_size)).tolist())
 
     def take_task(self, classes: Sequence[str], apart: bool) -> None:
         problems = class_names.differences(self._names, classes)
@@ -132,16 +141,21 @@ class Classifier(TorchEmbedder):
 
     def save(self, folder: Path) -> None:
         super().save(folder)
-        (folder / ABOUT).write_text(json.dumps({"probe_logits": self._probed().tolist()}))
+        if self.own_module is not None:
+            (folder / PROBE).write_text(json.dumps(self._probed().tolist()))
 
     def load(self, folder: Path) -> None:
+        """A user's code is not saved, so its logits must show that it is the same."""
+        if self.own_module is None:
+            return super().load(folder)
         mismatch = f"The module is not the one that this model was made with, {self.model}"
         try:
             super().load(folder)
         except RuntimeError as error:
             raise OsrbenchError(f"{mismatch}: {' '.join(str(error).split())[:300]}") from None
-        before = torch.tensor(json.loads((folder / ABOUT).read_bytes())["probe_logits"])
-        if self.own_module and (self._probed() - before).abs().max() > 0.01 * before.abs().max():
+        before = torch.tensor(json.loads((folder / PROBE).read_bytes()))
+        tolerance = 0.01 if self.precision == "float32" else 0.1
+        if (self._probed() - before).abs().max() > tolerance * before.abs().max():
             raise OsrbenchError(f"{mismatch}: with the same weights, it gives other logits.")
 
     def _probed(self) -> torch.Tensor:
@@ -150,7 +164,7 @@ class Classifier(TorchEmbedder):
     @cached_property
     def _names(self) -> list[str]:
         """The class of each output."""
-        if given := self.classes or (not self.own_module and published_classes(self.model)):
+        if given := self.classes or (self.own_module is None and published_classes(self.model)):
             return class_names.read(given)
         raise OsrbenchError("Give classes=FILE, with the class of each of the model's outputs.")
 

@@ -195,6 +195,8 @@ def test_a_factory_in_the_working_folder_and_loading_with_another_module(tmp_pat
     assert embedder.fingerprint() == embedder.fingerprint()
     fitted(embedder).save(tmp_path)
     assert sys.path == path
+    with pytest.raises(osrbench.OsrbenchError, match="untrained model"):
+        Classifier(model="own_nets:make", **PREPARED).fingerprint()
     del sys.modules["own_nets"]
 
     with pytest.raises(osrbench.OsrbenchError, match="Hand it over"):

@@ -1,3 +1,4 @@
+import functools
 from dataclasses import replace
 
 import numpy as np
@@ -77,11 +78,17 @@ def test_every_option_has_a_test():
     assert set(create().options) == {*CHANGES, "checkpoint", "weights", "weights_key"}
 
 
+@functools.cache
+def repeatable(*settings):
+    usual, again = (embed(train(**dict(settings))).embeddings for _ in range(2))
+    assert np.array_equal(usual, again)
+    return usual
+
+
 @pytest.mark.parametrize("option", CHANGES)
 def test_an_option_changes_the_embeddings_and_nothing_else_does(option):
     settings, value = CHANGES[option]
-    usual, again = (embed(train(**settings)).embeddings for _ in range(2))
-    assert np.array_equal(usual, again)
+    usual = repeatable(*settings.items())
     assert not np.array_equal(usual, embed(train(**settings | {option: value})).embeddings)
 
 
