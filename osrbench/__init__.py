@@ -50,6 +50,7 @@ lazy from osrbench.runner.rerun import verify as verify
 lazy from osrbench.runner.sweeps.sweeping import sweep as sweep
 lazy from osrbench.storage.cache import cache_usage as cache_usage
 lazy from osrbench.storage.cache import clear_cache as clear_cache
+lazy from osrbench.training.classifier import from_module as from_module
 lazy from osrbench.training.embedder import NetworkEmbedder as NetworkEmbedder
 lazy from osrbench.training.objective import Batch as Batch
 lazy from osrbench.training.objective import Objective as Objective

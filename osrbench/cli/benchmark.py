@@ -18,7 +18,8 @@ lazy from osrbench.reports.terminal import summary
 def run(
     context: typer.Context,
     detector: Annotated[
-        list[str], typer.Option(help="NAME, NAME:key=value,... or all. Repeatable.", metavar="X")
+        list[str],
+        typer.Option(help="NAME, NAME:key=value,..., all, or network. Repeatable.", metavar="X"),
     ],
     board: Annotated[
         Path | None,

@@ -60,7 +60,9 @@ def list_plugins(
 @app.command()
 def new(
     name: Annotated[str, typer.Argument(help="Such as my-detector.")],
-    kind: Annotated[str, typer.Option(help="detector, embedder or dataset.")] = "detector",
+    kind: Annotated[
+        str, typer.Option(help="detector, embedder, objective (a loss) or dataset.")
+    ] = "detector",
 ) -> None:
     """Write ./NAME, an installable package with a working plugin."""
     folder = osrbench.new_plugin(name, kind)

@@ -13,9 +13,10 @@ import pandas as pd
 
 from osrbench.console import say
 from osrbench.contracts.embedder import Embedder
-from osrbench.contracts.features import Features
+from osrbench.contracts.features import Features, Network
 from osrbench.datasets.images import Images, decoder_version
 from osrbench.datasets.manifest import Manifest
+from osrbench.errors import OsrbenchError
 from osrbench.features.outliers import Outliers
 from osrbench.features.source import USUAL_ARRAYS, FoldFeatures, Local, valid_features
 from osrbench.protocols.data import Data
@@ -25,7 +26,7 @@ from osrbench.storage import cache
 from osrbench.storage.hashing import digest, file_digests, plain
 
 
-class _Retrained(Exception):
+class _Retrained(OsrbenchError):
     """The cache lost the weights, and training them again gave others, as a GPU may.
 
     Features from the old ones must not be mixed with those from the new.
@@ -43,7 +44,8 @@ class Embedded(Local):
         described = describe(embedder)
         if fingerprint := embedder.fingerprint():
             described["code"] = digest(described["code"], fingerprint)
-        self.offers, pretraining = USUAL_ARRAYS | {*embedder.spaces}, embedder.pretraining()
+        self.offers = USUAL_ARRAYS | {*embedder.spaces, *["network"] * embedder.live}
+        pretraining = embedder.pretraining()
         seen = data.task.unknown and any(s in pretraining for s in data.manifest.dataset.seen_by)
         super().__init__(
             data,
@@ -72,14 +74,16 @@ class Embedded(Local):
         outcome = self._outcome(fold)
         key = digest(self._key(fold), outcome["weights"])
 
-        @functools.cache
-        def fitted() -> Embedder:
+        def load() -> Embedder:
             """Always loaded from its files, so that a cold cache and a warm one act alike."""
             embedder = self.embedder.fresh(self.context)
             embedder.load(self.saved_embedder(fold))
             if self._outcome(fold)["weights"] != outcome["weights"]:
-                raise _Retrained
+                raise _Retrained("The cache lost the weights during this run. Run it again.")
             return embedder
+
+        # The second outlives this call, and holds a network only once a detector has asked for it.
+        fitted, live = functools.cache(load), functools.cache(load)
 
         def embed(manifest: Manifest, rows: pd.DataFrame) -> Features:
             def compute() -> Mapping[str, np.ndarray]:
@@ -87,7 +91,13 @@ class Embedded(Local):
                 return valid_features(features, len(rows), self.about.embedder.name).arrays
 
             of_rows = digest(key, manifest.digests[rows.index].tolist())
-            return Features(**cache.arrays("features", of_rows, compute))
+            images = functools.cache(lambda: self._images(manifest, rows))
+            network = Network(
+                lambda: live().module(),
+                lambda some: live().inputs(images()[some]),
+                np.arange(len(rows)),
+            )
+            return Features(network=network, **cache.arrays("features", of_rows, compute))
 
         return self._gather(fold, embed, key, outcome["chosen"])
 

@@ -130,6 +130,7 @@ def describe_data(manifest: Manifest, size: int) -> dict[str, Any]:
         "licence": manifest.dataset.licence,
         "size": size,
         "breakdowns": list(manifest.dataset.breakdowns),
+        "dangerous": list(manifest.dataset.dangerous),
         "class_names": dict(manifest.dataset.class_names),
     }
 

@@ -1,9 +1,12 @@
 """Fit a detector and ask it about samples, checking all that it answers."""
 
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
 import numpy as np
 
+from osrbench.arithmetic import exact_float32, repeatable_gradients
 from osrbench.contracts.detector import Detector
 from osrbench.contracts.features import Features
 from osrbench.contracts.plugin import Context
@@ -31,22 +34,33 @@ def presented(detector: Detector, samples: Features) -> Features:
     return samples.replace(embeddings=samples[detector.space])
 
 
+@contextmanager
+def _exactly(detector: Detector) -> Iterator[None]:
+    with ExitStack() as settings:
+        if "network" in detector.needs:
+            settings.enter_context(exact_float32())
+            settings.enter_context(repeatable_gradients(detector.context.device))
+        yield
+
+
 def fitted(detector: Detector, context: Context, train: Features, validation: Features) -> Detector:
     """A fitted copy. The detector that was passed in stays as it is."""
     detector = detector.fresh(context)
-    detector.fit(presented(detector, train))
-    detector.tune(presented(detector, validation))
+    with _exactly(detector):
+        detector.fit(presented(detector, train))
+        detector.tune(presented(detector, validation))
     return detector
 
 
 def ask(detector: Detector, samples: Features) -> Answers:
     hidden = presented(detector, samples).replace(labels=None, groups=None)
-    scores = np.asarray(detector.score(hidden), dtype=np.float64)
+    with _exactly(detector):
+        scores = np.asarray(detector.score(hidden), dtype=np.float64)
+        classes = np.asarray(detector.classify(hidden), dtype=np.float64)
     if scores.shape != (len(samples),):
         raise OsrbenchError(f"score gave shape {scores.shape} in place of ({len(samples)},).")
     if bad := int((~np.isfinite(scores)).sum()):
         raise OsrbenchError(f"score gave NaN or infinity for {bad} of {len(samples)} samples.")
-    classes = np.asarray(detector.classify(hidden), dtype=np.float64)
     if classes.shape != samples.logits.shape:
         raise OsrbenchError(
             f"classify gave shape {classes.shape} in place of {samples.logits.shape}."

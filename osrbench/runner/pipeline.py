@@ -16,7 +16,7 @@ from osrbench.records.schema import Record
 from osrbench.records.verify import verify_record
 from osrbench.runner.completion import complete
 from osrbench.runner.placing import RESULTS, destination, place
-from osrbench.runner.planning import Experiment, choose_detectors, plan, unmet_needs
+from osrbench.runner.planning import GROUPS, Experiment, choose_detectors, plan, unmet_needs
 from osrbench.runner.scoring import timed
 from osrbench.runner.variants import passed_over, variants
 from osrbench.storage import atomic, cache
@@ -91,7 +91,7 @@ def run(
     asked, records, failures, left_out = listed(detector), list[Record](), list[str](), list[str]()
     refuse([] if asked else ["Name at least one detector."])
     with exits_refused(), cache.bounded():
-        named = [registry.create(Detector, spec) for spec in asked if spec != "all"]
+        named = [registry.create(Detector, spec) for spec in asked if spec not in GROUPS]
         methods, options["dataset"] = _methods(options), dataset
         jobs = list(itertools.product(methods, variants(options, board)))
         for number, (method, task) in enumerate(jobs, 1):

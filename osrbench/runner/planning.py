@@ -17,10 +17,14 @@ from osrbench.features.source import FoldFeatures, Source
 from osrbench.leaderboards.board import RECORDS, Board
 from osrbench.metrics.threshold import too_few
 from osrbench.protocols.task import Task
+from osrbench.records import protection
 from osrbench.records.provenance import libraries
 from osrbench.records.schema import Environment, ProtocolInfo, Setup, TaskInfo
 from osrbench.runner.machine import choose_context
 from osrbench.storage.outputs import misplaced
+
+GROUPS = ("all", "network")
+"""The detectors that work on cached features, and those that run the network again."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +50,9 @@ class Experiment:
         return Setup(
             **fields,
             protocol=ProtocolInfo.of(self.request, task.unknown),
+            protect=protection.chosen(
+                self.request.protect, about.dataset.dangerous, task.classes, task.unknown
+            ),
             task=TaskInfo(**task.description),
             environment=Environment(
                 device=device, precision=about.precision, libraries=libraries()
@@ -110,13 +117,22 @@ def choose_detectors(
     asked: Sequence[DetectorSpec], experiment: Experiment, failures: list[str]
 ) -> Iterator[Detector]:
     """One that cannot work is added to `failures`, or skipped if it came with "all"."""
+    left_out = []
     for spec in asked:
-        for each in registry.installed("detector") if spec == "all" else [spec]:
+        for each in registry.installed("detector") if spec in GROUPS else [spec]:
             with collecting(failures):
                 detector = registry.create(Detector, each)
-                if not (unmet := unmet_needs(detector, experiment)):
+                live, unmet = "network" in detector.needs, unmet_needs(detector, experiment)
+                if spec in GROUPS and live != (spec == "network"):
+                    left_out += [str(each)] * live
+                elif not unmet:
                     yield detector
                 elif spec == "all":
                     say(f"Skipped: {unmet[0]}")
                 else:
                     raise OsrbenchError(*unmet)
+    if left_out and "network" not in asked:
+        say(
+            f"Left out, because they run the network again: {', '.join(left_out)}. "
+            "Ask for them by name, or with --detector network."
+        )

@@ -58,6 +58,9 @@ def _differences(record: Record, again: pd.DataFrame) -> Iterator[str]:
     tolerance = SCORE_TOLERANCE * (high - low + 0.1 * again["score"].abs())
     strays = (stored["score"] - again["score"]).abs() > tolerance
     strays |= stored["predicted"] != again["predicted"]
+    for name in again.filter(regex=r"^(confidence|brier|protect\.)"):
+        ours, theirs = again[name], stored.get(name, again[name])
+        strays |= ~np.isclose(theirs, ours, rtol=0.03, atol=0.005 * ("." not in str(name)))
     if strays.mean() > STRAY_SHARE:
         yield f"{strays.sum():,} of its {len(stored):,} samples get another score or class."
     found = replicates(again, rounds=0)

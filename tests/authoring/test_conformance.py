@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 import torch
@@ -7,7 +9,14 @@ from osrbench.authoring.conformance import examine
 from tests.support import Thumbnails
 
 BUILT_IN = [each for each in osrbench.plugins() if each.package == "osrbench"]
-SMALLEST = {"snn-dinov2": 28, "softmax": 28, "frozen": 28, "snn-irn": 75, "snn-inception-v4": 75}
+SMALLEST = {
+    "snn-dinov2": 28,
+    "softmax": 28,
+    "frozen": 28,
+    "snn-irn": 75,
+    "snn-resnet152": 32,
+    "snn-inception-v4": 75,
+}
 
 
 @pytest.mark.parametrize("name", [each.name for each in BUILT_IN if each.kind == "detector"])
@@ -17,16 +26,23 @@ def test_built_in_detectors_conform(name):
 
 @pytest.mark.parametrize("name", [each.name for each in BUILT_IN if each.kind == "embedder"])
 def test_built_in_embedders_conform(name):
-    options = f"weights=random,image_size={SMALLEST.get(name, 32)}" + ",epochs=1" * (
-        name != "frozen"
+    small = (
+        f"image_size={SMALLEST[name]}"
+        if name in SMALLEST
+        else "backbone=embeddingnet,image_size=16"
     )
-    assert [finding for finding in examine(f"{name}:{options}") if finding.problem] == []
+    untrained = {"frozen": small, "classifier": "model=test_resnet,image_size=32,classes=names.txt"}
+    Path("names.txt").write_text("a\nb\nc")
+    spec = f"{name}:weights=random,{untrained.get(name, f'{small},epochs=1')}"
+    assert [finding for finding in examine(spec) if finding.problem] == []
+
+
+def test_the_digits_conform():
+    assert [finding for finding in examine("digits") if finding.problem] == []
 
 
 # The classic datasets are checked beside their readers, on files in their formats.
-@pytest.mark.parametrize(
-    "name", ["digits", "pad-ufes-20", "ham10000", "lfw", "lfw-paper", "isic2019"]
-)
+@pytest.mark.parametrize("name", ["pad-ufes-20", "ham10000", "lfw", "lfw-paper", "isic2019"])
 def test_built_in_datasets_conform(shared, tmp_path, monkeypatch, name):
     monkeypatch.setenv("OSRBENCH_DATA", str(shared / "data"))
     if name == "isic2019":
