@@ -40,6 +40,8 @@ def check(dataset: Dataset, **where: Any) -> None:
     )
     for same in sorted(found.duplicates, key=lambda same: len(set(same.values())) == 1)[:50]:
         show(f"  {a_few(f'{name} ({label})' for name, label in same.items())}")
+    for note in found.notes:
+        show(note)
     refuse([*found.problems, *found.unreadable])
 
 

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from osrbench.contracts.request import DatasetSpec
+from osrbench.datasets.grouping import chosen_keys, count_groups, undecided
 from osrbench.datasets.images import Unreadable
 from osrbench.datasets.loading import load_manifest
-from osrbench.errors import refuse
+from osrbench.datasets.manifest import copy_keys
+from osrbench.errors import a_few, refuse
 
 
 @dataclass(frozen=True)
@@ -20,8 +22,9 @@ class DataCheck:
     missing: list[str]
     unreadable: list[str]
     duplicates: list[dict[str, str]]
-    """Each set of identical images, as their labels by id."""
+    """Each set of copies of one image, as their labels by id."""
     problems: list[str]
+    notes: list[str]
 
     @property
     def conflicts(self) -> list[dict[str, str]]:
@@ -43,20 +46,31 @@ def fetch_data(dataset: DatasetSpec, data_dir: str | Path | None = None) -> Path
 def check_data(dataset: DatasetSpec, data_dir: str | Path | None = None) -> DataCheck:
     """Read every image of a copy, and count what is there, missing, unreadable and repeated."""
     manifest = load_manifest(dataset, data_dir, download=False)
+    samples, problems, notes = manifest.samples, [*manifest.problems], [*manifest.notes]
     try:
-        identities, unreadable = manifest.identities(), []
+        [keys], unreadable = copy_keys(manifest), []
     except Unreadable as error:
-        identities, unreadable = list(manifest.digests), error.problems
-    same: dict[str, dict[str, str]] = defaultdict(dict)
-    for sample, identity in zip(manifest.samples, identities, strict=True):
-        same[identity][sample.id] = sample.label
+        keys, unreadable = list(manifest.digests), error.problems
+    same = defaultdict(list)
+    for sample, key in zip(samples, keys, strict=True):
+        same[key].append(sample)
+    copies = [alike for alike in same.values() if len(alike) > 1]
+    if crossing := [alike for alike in copies if len({sample.split for sample in alike}) > 1]:
+        (problems if manifest.own else notes).append(
+            f"The given split leaks: {len(crossing):,} images have copies in more than one part "
+            f"({a_few((' and '.join(s.id for s in alike[:2]) for alike in crossing), 3)})."
+        )
+    if choices := undecided(manifest):
+        notes.append(f"It seems to have ids: run it with --group-by {choices[0]}, or none.")
+    groups = next(iter(chosen_keys(manifest, None).values()), [""] * len(samples))
     return DataCheck(
         manifest.name,
         manifest.copy,
-        dict(sorted(Counter(sample.label for sample in manifest.samples).items())),
-        len({sample.group or (sample.id,) for sample in manifest.samples}),
+        dict(sorted(Counter(sample.label for sample in samples).items())),
+        count_groups(groups),
         list(manifest.missing),
         unreadable,
-        [labels for labels in same.values() if len(labels) > 1],
-        list(manifest.problems),
+        [{sample.id: sample.label for sample in alike} for alike in copies],
+        problems,
+        notes,
     )

@@ -10,7 +10,8 @@ from pathlib import Path
 
 import numpy as np
 
-from osrbench.datasets import archives
+from osrbench.datasets import archives, decode
+from osrbench.datasets.tables import TABLES, find_sheet
 from osrbench.errors import OsrbenchError
 from osrbench.storage import cache
 from osrbench.storage.hashing import digest, stamp
@@ -28,7 +29,8 @@ class FileAbsent(OsrbenchError):
 
 
 def is_image(path: Path) -> bool:
-    return path.suffix.lower() in IMAGE_SUFFIXES
+    """By its name, so that a damaged one is reported, or else by its content."""
+    return path.suffix.lower() in IMAGE_SUFFIXES or decode.is_image(path)
 
 
 def _fail(error: OSError) -> None:
@@ -79,6 +81,15 @@ class Files:
                 return _one(found)
         raise FileAbsent(f"There is no {patterns[0]} in {self.folder}.")
 
+    def table(self, stem: str, columns: Sequence[str]) -> Path:
+        """The table of this name in any format, or else the one that has these columns."""
+        try:
+            return self.find(*(stem + suffix for suffix in (TABLES[0], "", *TABLES[1:])))
+        except FileAbsent:
+            if found := [p for p in self.paths if is_table(p) and _has_columns(p, columns)]:
+                return _one(found, "could both be the table")
+            raise
+
     @cached_property
     def images(self) -> list[Path]:
         return [path for path in self.paths if is_image(path)]
@@ -88,6 +99,8 @@ class Files:
         found = defaultdict(list)
         for path in self.images:
             found[path.stem.lower()].append(path)
+            if path.suffix:  # what follows a dot may be no extension
+                found[path.name.lower()].append(path)
         return found
 
     def image(self, stem: str) -> Path | None:
@@ -102,13 +115,25 @@ class Files:
         return cache.arrays("read", digest([stamp(path.absolute()) for path in paths]), read)
 
 
-def _one(found: list[Path]) -> Path:
+def is_table(path: Path) -> bool:
+    """Spreadsheets keep a lock file whose name begins with ~$ beside an open workbook."""
+    return path.suffix.lower() in TABLES and not path.name.startswith("~$")
+
+
+def _has_columns(path: Path, columns: Sequence[str]) -> bool:
+    try:
+        return bool(find_sheet(path, [[column] for column in columns]))
+    except OsrbenchError:
+        return False
+
+
+def _one(found: list[Path], clash: str = "have one name") -> Path:
     """Copies of one file are harmless. Different files under one name are ambiguous."""
     first = found[0]
     for other in found[1:]:
         if not filecmp.cmp(first, other):
             raise OsrbenchError(
-                f"{first} and {other} have one name and different content. "
+                f"{first} and {other} {clash}, and their content differs. "
                 "Remove one, or point --data-dir at a single copy."
             )
     return first

@@ -1,8 +1,10 @@
 """A dataset's samples as a table, each with a hash of its content."""
 
 import hashlib
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Literal
@@ -11,7 +13,10 @@ import numpy as np
 import pandas as pd
 
 from osrbench.contracts.dataset import Dataset, Sample
+from osrbench.datasets.columns import holds_ids, is_named_as_id
+from osrbench.datasets.copies import copy_numbers
 from osrbench.datasets.images import Images, decoder_version, read_all
+from osrbench.datasets.spelling import identities
 from osrbench.errors import OsrbenchError, a_few
 from osrbench.storage import cache
 from osrbench.storage.hashing import digest, file_digest, stamp
@@ -33,6 +38,9 @@ class Manifest:
     """Why no run can use it as it is."""
     own: bool
     """Whether it is a user's own data, and no plugin's."""
+    notes: Sequence[str] = field(default=(), kw_only=True)
+    near_copies: bool = field(default=True, kw_only=True)
+    """Whether images that are alike, and not identical, count as copies."""
 
     @cached_property
     def table(self) -> pd.DataFrame:
@@ -40,8 +48,22 @@ class Manifest:
         rows = [(s.id, s.label, s.split or "") for s in self.samples]
         return pd.DataFrame(rows, columns=["id", "label", "split"], dtype=object)
 
+    def column(self, name: str) -> list[str]:
+        return [sample.attributes.get(name, "") for sample in self.samples]
+
     def attribute(self, name: str) -> np.ndarray:
-        return np.array([s.attributes.get(name, "") for s in self.samples], dtype=object)
+        """A column as records may hold it: a user's ids become numbers."""
+        values = self.column(name)
+        if self.own and (
+            is_named_as_id(name)
+            or any(re.search(r"(?<![.,\d])\d{5}", value) for value in values)
+            or holds_ids(name, values, list(self.table["label"]))
+        ):
+            keys, numbers = identities(values), {"": ""}
+            for _, key in sorted(zip(self.table["id"], keys, strict=True)):
+                numbers.setdefault(key, f"#{len(numbers)}")
+            values = [numbers[key] for key in keys]
+        return np.array(values, dtype=object)
 
     @cached_property
     def digests(self) -> np.ndarray:
@@ -85,11 +107,19 @@ class Manifest:
             cache.value("readable", key, lambda: read_all(images, fill, f"Decoding {self.name}"))
 
 
+def copy_keys(*manifests: Manifest) -> list[list[str]]:
+    """For each sample of each, a value that its copies share. Raises `Unreadable`."""
+    if all(each.near_copies for each in manifests):
+        numbers = copy_numbers(*(each.images(0) for each in manifests))
+        return [[*map(str, each.tolist())] for each in numbers]
+    return [each.identities() for each in manifests]
+
+
 def _file_digest(path: Path) -> str:
-    try:
-        return file_digest(path)
-    except OSError:
-        return digest(str(path))  # decoding reports it, with all the others
+    with suppress(OSError):
+        if path.is_file():  # reading a pipe may never end
+            return file_digest(path)
+    return digest(str(path))  # decoding reports it, with all the others
 
 
 def array_digest(array: np.ndarray | None) -> str:

@@ -1,112 +1,151 @@
-"""A user's own data: a folder of classes, a CSV manifest, or an .npz of model outputs."""
+"""What a user's folders, tables and .npz files share: from rows of cells to samples."""
 
 import os
-import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from typing import ClassVar, Self
 
 from osrbench.contracts.dataset import Dataset, Sample
-from osrbench.datasets.listing import Files, is_image, walk
-from osrbench.datasets.tables import column_name, read_table
+from osrbench.datasets.columns import looks_like_a_split, part_named
+from osrbench.datasets.listing import Files
+from osrbench.datasets.paths import readable
+from osrbench.datasets.spelling import canonical, class_names
+from osrbench.datasets.tables import Row, column_name
 from osrbench.errors import OsrbenchError, a_few, suggest
 
-PARTS = {
-    **{"train": "train", "training": "train", "test": "test", "testing": "test"},
-    **{"validation": "validation", "val": "validation", "valid": "validation"},
-}
 
+@dataclass(frozen=True, slots=True)
+class Item:
+    """A sample as the user wrote it."""
 
-def part_named(text: str, where: str) -> str:
-    if text.strip().lower() not in PARTS:
-        raise OsrbenchError(f"{where}: the split is {text!r}. Write train, validation or test.")
-    return PARTS[text.strip().lower()]
-
-
-def relative_ids(paths: list[Path]) -> list[str]:
-    """Paths below their common folder, since records hold no absolute path."""
-    common = os.path.commonpath([path.parent for path in paths])
-    return [path.relative_to(common).as_posix() for path in paths]
-
-
-def _composed(text: str) -> str:
-    """macOS stores an accented letter as two characters."""
-    return unicodedata.normalize("NFC", text)
+    id: str
+    label: str
+    image: Path | None
+    row: Row
 
 
 class OwnData(Dataset):
     licence = "the user's own"
+    group_column: ClassVar[str] = "group"
 
-    _path: Path
-
-    @property
-    def path(self) -> Path:
-        return self._path
-
-    def at(self, path: Path) -> OwnData:
-        """The path is no option, since records hold no paths."""
-        self._path = Path(os.path.abspath(path))
-        return self
-
-
-class Folder(OwnData):
-    """One sub-folder a class, optionally below train, validation and test."""
-
-    def samples(self, files: Files) -> Iterator[Sample]:
-        images = {p: p.relative_to(self.path).parts for p in walk(self.path) if is_image(p)}
-        if not images:
-            raise OsrbenchError(f"There are no images in {self.path}.")
-        split = all(len(parts) > 2 and parts[0].lower() in PARTS for parts in images.values())
-        loose = [parts[0] for parts in images.values() if len(parts) == 1]
-        if loose and len(loose) < len(images):
-            raise OsrbenchError(
-                f"{self.path} has images outside its class folders: {a_few(loose)}. Move them."
-            )
-        if not split and "train" in {parts[0].lower() for parts in images.values() if parts[2:]}:
-            raise OsrbenchError(
-                f"{self.path} has a train folder beside others. Use either CLASS/image, or "
-                "PART/CLASS/image with train, validation and test as the only parts."
-            )
-        for path, parts in images.items():
-            label = self.path.name if loose else parts[split]
-            part = PARTS[parts[0].lower()] if split else None
-            yield Sample(_composed("/".join(parts)), _composed(label), path, split=part)
-
-
-class Table(OwnData):
-    """Columns path and label, and optionally group and split."""
-
+    split: str | None = None
+    """The column that says train, validation or test."""
+    ignore: str | None = None
+    """Columns, with commas between them, that only look like a split or like ids."""
     breakdown: str | None = None
     """A column to keep in the record, by which reports break the figures down."""
+    near_copies: bool = True
+    """Whether resized or edited copies of a photo share a group, as identical ones always do."""
 
-    def samples(self, files: Files) -> Iterator[Sample]:
-        rows = read_table(self.path, ["path", "label"], ["group", "split"])
+    location: Path
+    notes: list[str]
+    """What the user should know about how the data were read."""
+
+    def at(self, path: Path) -> Self:
+        """The path is no option, since records hold no paths."""
+        self.location = Path(os.path.abspath(path))
+        return self
+
+    @property
+    def name(self) -> str:
+        return readable(self.location.name)
+
+    @property
+    def ignored(self) -> list[str]:
+        return [column_name(text) for text in (self.ignore or "").split(",") if text]
+
+    def items(self) -> list[Item]:
+        raise NotImplementedError
+
+    def samples(self, files: Files) -> list[Sample]:
+        self.notes = []
+        return self._samples(self.items())
+
+    def _samples(self, items: Sequence[Item]) -> list[Sample]:
+        rows = [item.row for item in items]
+        _add_folders(items)
+        columns = dict.fromkeys(name for row in rows for name in row)
+        for row in rows:
+            row |= dict.fromkeys(columns.keys() - row.keys(), "")
+        for name in [self._column(name, rows) for name in self.ignored]:
+            for row in rows:
+                row.pop(name, None)
         if self.breakdown:
-            self.breakdowns = [column := column_name(self.breakdown)]
-            if column not in rows[0]:
-                raise OsrbenchError(f"There is no column {column!r}. {suggest(column, rows[0])}")
-        paths = [Path(os.path.normpath(self.path.parent / _typed_path(r["path"]))) for r in rows]
-        first: dict[Path, str] = {}
-        spellings: dict[str, tuple[str, str]] = {}
-        for row, path, name in zip(rows, paths, relative_ids(paths), strict=True):
-            if first.setdefault(path, row.where) != row.where:
-                raise OsrbenchError(f"{row.where}: {row['path']} is also in {first[path]}.")
-            label = " ".join(row["label"].split())  # a no-break space looks like any other
-            other, where = spellings.setdefault(label.casefold(), (label, row.where))
-            if other != label:
-                raise OsrbenchError(
-                    f"{row.where}: {label!r} differs only in case from {other!r} in {where}. "
-                    "Spell them alike, or rename one if they are two classes."
-                )
-            forms = (path, Path(unicodedata.normalize("NFD", str(path))))
-            yield Sample(
-                name,
+            self.breakdowns = [self._column(self.breakdown, rows)]
+        names = class_names(_first_places(items))
+        labels = [names[item.label] for item in items]
+        split = self._split_column(rows, labels)
+        return [
+            Sample(
+                item.id,
                 label,
-                next((form for form in forms if form.is_file()), None),
-                row.get("group"),
-                part_named(row["split"], row.where) if "split" in row else None,
-                row,
+                item.image,
+                item.row.get(self.group_column),
+                _part(item.row, split) if split else None,
+                item.row,
             )
+            for item, label in zip(items, labels, strict=True)
+        ]
+
+    def _column(self, text: str, rows: Sequence[Row]) -> str:
+        if (name := column_name(text)) not in rows[0]:
+            raise OsrbenchError(f"{self.name} has no column {name!r}. {suggest(name, rows[0])}")
+        return name
+
+    def _split_column(self, rows: Sequence[Row], labels: Sequence[str]) -> str | None:
+        if self.split or "split" in rows[0]:
+            return self._column(self.split or "split", rows)
+        found = dict(self._possible_splits(rows, labels))
+        readings = {tuple(map(part_named, values)) for values in found.values()}
+        if len(readings) == 1 and None not in (parts := {*readings.pop()}) and "test" in parts:
+            self.notes.append(f"The split is the one in {min(found)!r}.")
+            return min(found)
+        if found:
+            name = min(found)
+            raise OsrbenchError(
+                f"{self.name} seems to have a split of its own in {a_few(sorted(found))} "
+                f"({a_few(sorted(set(found[name])))}). To keep it, write train, validation and "
+                f"test there, and give {self.name}:split={name}. To split anew, give "
+                f"{self.name}:ignore={','.join(sorted(found))}."
+            )
+        return None
+
+    def _possible_splits(
+        self, rows: Sequence[Row], labels: Sequence[str]
+    ) -> Iterator[tuple[str, list[str]]]:
+        for name in rows[0]:
+            values = [row[name] for row in rows]
+            if looks_like_a_split(name, values) and not _is_class(values, labels):
+                yield name, values
 
 
-def _typed_path(text: str) -> str:
-    return os.path.expanduser(text.replace("\\", "/"))
+def _is_class(values: Sequence[str], labels: Sequence[str]) -> bool:
+    """A class may be called train, as the vehicle is."""
+    return all(canonical(a) == canonical(b) for a, b in set(zip(values, labels, strict=True)))
+
+
+def _first_places(items: Sequence[Item]) -> dict[str, str]:
+    places: dict[str, str] = {}
+    for item in items:
+        places.setdefault(item.label, item.row.where)
+    return places
+
+
+def _add_folders(items: Sequence[Item]) -> None:
+    """The folders in the ids become columns, since they may be patients or parts."""
+    taken = {name for item in items for name in item.row}
+    if "subfolder" in taken:
+        return
+    for item in items:
+        for depth, folder in enumerate(item.id.replace("\\", "/").split("/")[:-1], 1):
+            if (name := f"folder_{depth}") not in taken:
+                item.row[name] = folder
+
+
+def _part(row: Row, column: str) -> str:
+    if not (part := part_named(row[column])):
+        raise OsrbenchError(
+            f"{row.where}: the split is {row[column]!r}. Write train, validation or test."
+        )
+    return part

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from fnmatch import fnmatch
 from pathlib import Path
 
@@ -11,7 +12,7 @@ import platformdirs
 from osrbench.console import say
 from osrbench.contracts.dataset import Dataset, Sample
 from osrbench.datasets import archives
-from osrbench.datasets.listing import FileAbsent, Files
+from osrbench.datasets.listing import FileAbsent, Files, is_table
 from osrbench.datasets.source import Download, manual_steps
 from osrbench.errors import OsrbenchError
 from osrbench.storage import cache
@@ -34,13 +35,21 @@ def _within(dataset: Dataset, root: Path) -> Path | None:
         if _plain(child.name) == _plain(dataset.folder) and child.is_dir():
             return child
     marked = any(fnmatch(c.name.lower(), m.lower()) for c in children for m in dataset.markers)
-    return root if marked or _plain(root.name) == _plain(dataset.folder) else None
+    named = _plain(root.name) == _plain(dataset.folder)
+    return root if marked or named or _has_its_table(dataset, root, children) else None
+
+
+def _has_its_table(dataset: Dataset, root: Path, children: Sequence[Path]) -> bool:
+    if dataset.markers and (tables := [child for child in children if is_table(child)]):
+        with suppress(OsrbenchError):
+            return any(dataset.samples(Files(root, tables)))
+    return False
 
 
 def folder_of(dataset: Dataset, data_dir: Path | None, far: bool = False) -> Path:
     """Where its copy is, or will be. `data_dir` may be another dataset's own when this is far."""
     roots = [data_dir] if data_dir else []
-    roots = [root.expanduser().absolute() for root in [*roots, _default_root()]]
+    roots = [Path(os.path.expanduser(root)).absolute() for root in [*roots, _default_root()]]
     found = (_within(dataset, root) for root in (roots if far else roots[:1]))
     return next(filter(None, found), roots[-1 if far else 0] / dataset.folder)
 

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from osrbench.errors import refuse
 
@@ -45,13 +45,14 @@ def class_names(places: Mapping[str, str]) -> dict[str, str]:
     spellings: dict[str, list[str]] = {}
     for label in places:
         spellings.setdefault(canonical(label), []).append(label)
-    names, problems = {}, []
+    names: dict[str, str] = {}
+    problems = []
     for first, *others in spellings.values():
         names |= dict.fromkeys([first, *others], min(map(tidy, [first, *others]), key=_plainness))
         problems += [
             f"{places[label]}: {label!r} differs only in "
             f"{'case' if tidy(label).casefold() == tidy(first).casefold() else 'spelling'} from "
-            f"{first!r} in {places[first]}. Spell them alike, or rename one if they are two classes."
+            f"{first!r} in {places[first]}. Spell them alike, or rename one of two classes."
             for label in others
             if _whole(tidy(label)) != _whole(tidy(first))
         ]
@@ -63,13 +64,15 @@ def _plainness(text: str) -> tuple[int, str]:
     return len(text), text
 
 
-def as_spelt(names: Iterable[str], classes: Iterable[str]) -> list[str]:
+def as_spelt(names: Collection[str], classes: Iterable[str]) -> list[str]:
     """Each name as `classes` spells it. One that is not among them stays as it is."""
     known = {canonical(label): label for label in classes}
-    return [known.get(canonical(name), name) for name in names]
+    spelt = {name: known.get(canonical(name), name) for name in set(names)}
+    return [spelt[name] for name in names]
 
 
-def _identity(text: str) -> str:
+def identity(text: str) -> str:
+    """A key that is equal for the ids `12`, `12.0` and `000012`, and empty for a missing one."""
     text = text.lstrip("'")  # how spreadsheets mark a number as text
     if IN_BLOCKS.fullmatch(plain := tidy(text)):
         text = re.sub(r"\D", "", plain)
@@ -80,8 +83,8 @@ def _identity(text: str) -> str:
 
 
 def identities(values: Sequence[str]) -> list[str]:
-    """A key for each id, equal for `12`, `12.0` and `000012`, and empty if the id is missing."""
-    keys = {value: _identity(value) for value in set(values)}
+    """Each value's `identity`. A whole column shows further ways to write a missing id."""
+    keys = {value: identity(value) for value in set(values)}
     absent = _placeholders(Counter(keys[value] for value in values if keys[value]))
     return ["" if keys[value] in absent else keys[value] for value in values]
 

@@ -9,6 +9,7 @@ from osrbench.contracts.features import HEAD, Features
 from osrbench.contracts.plugin import Context
 from osrbench.datasets.arrays import SPACES, ArrayManifest
 from osrbench.datasets.manifest import Manifest
+from osrbench.datasets.spelling import as_spelt
 from osrbench.errors import a_few, refuse
 from osrbench.features.source import USUAL_ARRAYS, FoldFeatures, Local
 from osrbench.protocols.data import Data
@@ -51,14 +52,23 @@ class Supplied(Local):
             return Features(outputs.embeddings, features=outputs.features)
         order = np.argsort(main.trained_classes)
         head = {name: main.outputs[name][order] for name in HEAD if name in main.outputs.arrays}
-        return outputs.replace(logits=outputs.logits[:, order], **head)
+        columns = np.argsort(self._classes_of(_arrays(manifest)))
+        return outputs.replace(logits=outputs.logits[:, columns], **head)
+
+    def _classes_of(self, manifest: ArrayManifest) -> list[str]:
+        """A far set's logits are in the main file's order, unless it states its own."""
+        ours = self.main.trained_classes or ()
+        return as_spelt(manifest.trained_classes or ours, ours)
 
     def _problems(self) -> Iterator[str]:
         main, outputs = self.main, self.main.outputs
-        if "logits" in outputs.arrays and "validation" not in set(main.table["split"]):
+        parts = set(main.table["split"].iloc[self.task.rows(0, "validation").index])
+        if ("logits" in outputs.arrays or self.task.split == "given") and parts != {"validation"}:
+            sign = "logits" if "logits" in outputs.arrays else "a split"
             yield (
-                f"{main.name} has logits, so a model was trained on some of its rows. Add a split "
-                "array of train, validation and test, with validation rows that it never saw."
+                f"{main.name} has {sign}, so a model was trained on some of its rows, and those "
+                "cannot set the threshold. Give a split array of train, validation and test, with "
+                "validation rows of known classes that the model never saw."
             )
         if seen := sorted(set(main.trained_classes or ()) - set(self.task.classes)):
             yield (
@@ -70,3 +80,7 @@ class Supplied(Local):
             theirs = {name: array.shape[-1] for name, array in far.outputs.arrays.items()}
             if wrong := [name for name, width in shapes.items() if theirs.get(name) != width]:
                 yield f"{far.name} needs {a_few(wrong)} as wide as {main.name}'s."
+            elif main.trained_classes and sorted(self._classes_of(far)) != sorted(
+                main.trained_classes
+            ):
+                yield f"The array classes of {far.name} must name those that {main.name} trains on."

@@ -1,6 +1,5 @@
 """Which samples must stay together."""
 
-import re
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -8,48 +7,11 @@ import pandas as pd
 lazy from scipy.sparse import coo_array
 lazy from scipy.sparse.csgraph import connected_components
 
+from osrbench.datasets.grouping import group_keys
 from osrbench.datasets.manifest import Manifest
-from osrbench.datasets.tables import Row, column_name
-from osrbench.errors import OsrbenchError, a_few, suggest
+from osrbench.errors import OsrbenchError
 from osrbench.storage import cache
 from osrbench.storage.hashing import digest
-
-GROUP_LIKE = re.compile(
-    r"(patient|pat|pt|subject|subj|participant|person|individual|lesion|case|study|visit|animal"
-    r"|specimen|slide|donor|group|user)s?[_.-]?(ids?|uid|no\.?|nr|num|number|code|name|key|#)?"
-    r"|id[_.-]?(patient|subject|lesion|case)|pid|mrn"
-)
-
-
-def _names(manifest: Manifest, group_by: str | None) -> list[str]:
-    """Each sample's group as its table spells it, or nothing."""
-    first = manifest.samples[0]
-    if group_by is not None and group_by.lower() == "none":
-        return [""] * len(manifest.samples)
-    if group_by is None:
-        if manifest.own and first.group is None:
-            if suspects := [
-                name for name in first.attributes if GROUP_LIKE.fullmatch(name.lower())
-            ]:
-                raise OsrbenchError(
-                    f"{manifest.name} has a column {suspects[0]!r} and no group, so related images "
-                    f"could be both trained and tested on. Add --group-by {suspects[0]}, or "
-                    "--group-by none if the samples are independent."
-                )
-            return [""] * len(manifest.samples)
-        names = [sample.group or "" for sample in manifest.samples]
-    else:
-        column = group_by if group_by in first.attributes else column_name(group_by)
-        if column not in first.attributes:
-            raise OsrbenchError(
-                f"{manifest.name} has no column {group_by!r}. {suggest(column, first.attributes)}"
-            )
-        names = list(manifest.attribute(column))
-    blank = [sample for sample, name in zip(manifest.samples, names, strict=True) if not name]
-    if manifest.own and blank:
-        places = [s.attributes.where if isinstance(s.attributes, Row) else s.id for s in blank]
-        raise OsrbenchError(f"No group is given for {a_few(places, 3)}. Give every sample one.")
-    return [" ".join(name.casefold().split()) for name in names]
 
 
 def number_groups(ids: Sequence[str], links: Iterable[tuple[str, str]]) -> np.ndarray:
@@ -67,19 +29,48 @@ def _sharing(ids: Sequence[str], keys: Sequence[str]) -> list[tuple[str, str]]:
     return [(first.setdefault(key, name), name) for name, key in zip(ids, keys, strict=True) if key]
 
 
-def find_groups(
-    manifest: Manifest, group_by: str | None, identities: Sequence[str] | None
-) -> tuple[np.ndarray, list[str]]:
-    """Each sample's group number, and what the user should know about how they were formed."""
-    ids, names = list(manifest.table["id"]), _names(manifest, group_by)
-    links = [*_sharing(ids, names), *manifest.dataset.duplicates]
-    notes = []
-    if manifest.own and not any(names):
-        notes.append("No groups were given, so each sample is its own group.")
-    if identities is not None:
-        links += _sharing(ids, identities)
-        repeats = len(identities) - len(set(identities))
-        notes.append(f"Identical samples are merged into one group: {repeats:,} repeats found.")
+def _numbers(ids: Sequence[str], links: Sequence[tuple[str, str]]) -> np.ndarray:
     # Importing scipy would add a fifth to a run that finds all else in the cache.
     numbers = cache.value("groups", digest(ids, links), lambda: number_groups(ids, links).tolist())
-    return np.array(numbers), notes
+    return np.array(numbers)
+
+
+def _mostly_one(numbers: np.ndarray) -> bool:
+    return bool(np.bincount(numbers).max() > max(len(numbers) / 2, 10))
+
+
+def find_groups(
+    manifest: Manifest, group_by: str | None, copies: Sequence[str] | None, far: bool = False
+) -> tuple[np.ndarray, list[str]]:
+    """Each sample's group number, and what the user should know about how they were formed.
+
+    `copies` has a value for each sample that its copies share. A `far` set is never split, so
+    nothing is asked about it.
+    """
+    ids, name = list(manifest.table["id"]), manifest.name
+    keys = group_keys(manifest, group_by, ask=not far)
+    stated, *further = [_sharing(ids, each) for each in keys.values()] or [[]]
+    links = [*stated, *manifest.dataset.duplicates]
+    notes = []
+    if manifest.own and not keys:
+        notes.append("No groups were given, so each sample is its own group.")
+    # Each further source of links, with what to say if it leaves little to split.
+    steps = []
+    for column, more in zip([*keys][1:], further, strict=True):
+        notes.append(f"No split divides {column} either.")
+        remedy = f"If that column holds no ids, give {name}:ignore={column}."
+        steps.append(
+            (more, f"Keeping {column} whole", remedy if manifest.own else "Leave out --group-by.")
+        )
+    if copies is not None:
+        repeats = len(copies) - len(set(copies))
+        notes.append(f"Copies of one sample are merged into one group: {repeats:,} repeats found.")
+        remedy = f"Remove the copies, or give {name}:near_copies=false if they only look alike."
+        steps.append((_sharing(ids, copies), "Keeping copies together", remedy))
+
+    numbers = _numbers(ids, [*links, *(link for more, _, _ in steps for link in more)])
+    if not far and _mostly_one(numbers) and not _mostly_one(_numbers(ids, links)):
+        for more, cause, remedy in steps:
+            if _mostly_one(_numbers(ids, links := links + more)):
+                raise OsrbenchError(f"{cause} joins most of {name} into one group. {remedy}")
+    return numbers, notes

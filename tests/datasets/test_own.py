@@ -1,13 +1,19 @@
+import os
 import shutil
+import sys
 import unicodedata
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from PIL import Image
 
 import osrbench
 from osrbench import OsrbenchError
+from osrbench.datasets.grouping import undecided
+from osrbench.datasets.loading import load_manifest
+from tests.datasets.workbooks import write_workbook
 from tests.support import Thumbnails, photo_table, quick_run
 
 
@@ -123,3 +129,119 @@ def test_the_unknown_classes_must_be_chosen(photos):
     with pytest.raises(OsrbenchError, match="--unknown none"):
         quick_run(photos, unknown=None)
     assert quick_run(photos, unknown="none").task.classes == ["blue", "green", "grey", "red"]
+
+
+def listing(dataset):
+    return sorted((s.image.name, s.label, s.split) for s in load_manifest(dataset).samples)
+
+
+def test_other_formats_and_column_names_are_the_same_data(photos):
+    table = photo_table(photos).assign(age=np.arange(240) % 70 + 18, sex="f", date="2024-01-02")
+    usual = table.rename(columns={"path": "Filename", "label": "Class"})
+    usual.assign(site="Bras é").to_csv("a.csv", index=False, encoding="cp1252")
+    write_workbook("b.xlsx", Data=[[*usual], *usual.to_numpy().tolist()])
+    table.rename(columns={"path": "Bild", "label": "Art"}).to_csv("c.csv", encoding="utf-16")
+    specs = ("a.csv", "b.xlsx", "c.csv:path=Bild,label=Art", photos)
+    assert len({load_manifest(spec).fingerprint for spec in specs}) == 1
+    assert not undecided(load_manifest("a.csv"))
+    with pytest.raises(OsrbenchError, match=r"c\.csv:path=COLUMN,label=COLUMN"):
+        load_manifest("c.csv")
+    usual.assign(dx="a").to_csv("d.csv")
+    with pytest.raises(OsrbenchError, match="label could be in class, dx"):
+        load_manifest("d.csv")
+
+
+def test_images_are_found_by_their_stem(photos):
+    pd.DataFrame({"image_id": range(60), "dx": "a"}).to_csv("t.csv", index=False)
+    with pytest.raises(OsrbenchError, match="images=FOLDER"):
+        load_manifest("t.csv")
+    assert [*load_manifest(f"t.csv:images={photos}/red").table.id] == [
+        f"{n}.png" for n in range(60)
+    ]
+    with pytest.raises(OsrbenchError, match="have one name"):
+        load_manifest("t.csv:images=photos")
+
+
+def test_what_looks_like_a_split_is_used_or_asked_about(photos):
+    def parts(options="", **columns):
+        photo_table(photos).assign(**columns).to_csv("t.csv", index=False)
+        return [*load_manifest("t.csv" + options).table.split[:2]]
+
+    words = ["Training", "test set"] * 120
+    assert parts(Subset=words) == parts(Teil=words) == ["train", "test"]
+    assert parts(":split=b", a=words, b=words[::-1]) == ["test", "train"]
+    assert parts(":ignore=a", a=words) == parts(test_result=["+", "-"] * 120) == ["", ""]
+    for columns in (
+        {"fold": [0, 1] * 120},
+        {"x": ["train", "dev"] * 120},
+        {"a": words, "b": words[::-1]},
+    ):
+        with pytest.raises(OsrbenchError, match="seems to have a split of its own"):
+            parts(**columns)
+
+
+@pytest.mark.parametrize("layout", ["one-hot", "a table in each", "tables beside", "no table"])
+def test_the_parts_of_an_export_never_become_classes(layout):
+    expected = []
+    for part, folder in (("train", "train"), ("validation", "valid"), ("test", "test_images")):
+        table = pd.DataFrame({"filename": [f"{part}{n}.png" for n in range(4)], "class": [*"abab"]})
+        Path("export", folder).mkdir(parents=True)
+        for name, label in table.to_numpy():
+            Image.new("RGB", (4, 4)).save(f"export/{folder}/{name}")
+            expected.append((name, label, part))
+        if layout == "one-hot":
+            table = table[["filename"]].join(pd.get_dummies(table["class"], dtype=int))
+        if layout != "no table":
+            name = f"{part}.csv" if layout == "tables beside" else f"{folder}/_classes.csv"
+            table.to_csv(f"export/{name}", index=False)
+    Path("export/README.txt").write_text("An export")
+    if layout == "no table":
+        with pytest.raises(OsrbenchError, match="divided into parts, and gives no class"):
+            listing("export")
+    else:
+        assert listing("export") == sorted(expected)
+
+
+def test_no_file_vanishes(photos):
+    for number, name in enumerate(["scan", "scan.2024", "scan.dat"]):
+        (photos / f"red/{number}.png").rename(photos / "red" / name)
+    (photos / "red/scan.dcm").write_text("no image")
+    found = osrbench.check_data(photos)
+    assert found.counts["red"] == 60
+    assert "red/scan.dcm" in found.notes[0]
+
+
+def test_class_folders_follow_the_rules_for_labels(photos):
+    (photos / "blue").rename(photos / "red ")
+    assert set(load_manifest(photos).table.label) == {"red", "green", "grey"}
+    (photos / "green").rename(photos / "Grey ")
+    with pytest.raises(OsrbenchError, match="differs only in case"):
+        load_manifest(photos)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs file names of any bytes")
+def test_latin_1_file_names_run(photos):
+    (photos / "red").rename(photos / os.fsdecode(b"r\xf8d"))
+    assert quick_run(photos).task.classes == ["blue", "green", "rød"]
+
+
+def test_a_folder_with_a_datasets_name_is_ambiguous(photos):
+    photos.rename("digits")
+    with pytest.raises(OsrbenchError, match=r"ambiguous.*\./digits"):
+        load_manifest("digits")
+    assert [len(load_manifest(spec).samples) for spec in ("./digits", "digits:")] == [240, 1797]
+
+
+@pytest.mark.parametrize("arguments", [["~nouser/x"], ["lfw", "~nouser/x"]])
+def test_an_unknown_users_folder_is_merely_absent(arguments):
+    with pytest.raises(OsrbenchError, match="~nouser/x"):
+        osrbench.check_data(*arguments)
+
+
+@pytest.mark.parametrize("column", ["patient_id", "akte"])
+def test_a_breakdown_by_ids_records_only_numbers(photos, column):
+    ids = [f"MRN{n // 4 * 7}" for n in range(240)]
+    photo_table(photos).assign(**{column: ids}).to_csv("t.csv", index=False)
+    scores = osrbench.load_scores(quick_run(f"t.csv:breakdown={column}", group_by=column))
+    assert scores[f"attribute.{column}"].str.fullmatch(r"#\d+").all()
+    assert scores[f"attribute.{column}"].nunique() == scores.group.nunique()

@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from osrbench import OsrbenchError, read_table
+from tests.datasets.workbooks import write_workbook
 
 CLEAN = "path,label\na.jpg,NA\nb.jpg,None\nc.jpg,007\n"
 
@@ -29,6 +30,8 @@ def read(text):
         CLEAN.replace("\n", "\n,\n\n"),
         CLEAN.replace("\n", ",,\n"),
         CLEAN.replace("b.jpg", "path,label\nb.jpg"),
+        CLEAN.encode("utf-16"),
+        CLEAN.replace(",", "\t").encode("utf-16"),
         'Our clinic, "spring"\n\n' + CLEAN.replace(",", ";"),
     ],
 )
@@ -52,6 +55,30 @@ def test_any_label_survives(labels, delimiter):
     assert [row["label"] for row in read_table(Path("t.csv"), ["path", "label"])] == labels
 
 
+@given(st.text("aã0é€ü\u2019", min_size=1), st.sampled_from(["utf-8", "utf-16", "cp1252"]))
+def test_any_usual_encoding_gives_the_same_label(label, encoding):
+    assert read(f"path,label\na,n{label}s\n".encode(encoding))[0]["label"] == f"n{label}s"
+
+
+@given(st.text("皮肤aЖ€🙂", min_size=5))
+def test_utf_8_is_never_taken_for_another_encoding(label):
+    assert read(f"path,label\na,{label}")[0]["label"] == label
+
+
+def test_a_workbook_reads_as_its_cells_are_shown():
+    rows = [["Our clinic"], ["Path", "Label"], ["a.jpg", 1], ["b.jpg", "007"], ["c.jpg", 2.5]]
+    write_workbook("t.xlsx", Notes=[["nothing"]], Data=rows)
+    found = read_table(Path("t.xlsx"), ["path", "label"])
+    assert [row["label"] for row in found] == ["1", "007", "2.5"]
+    assert found[0].where == "t.xlsx, row 3"
+    write_workbook("t.xlsx", Train=rows, Test=rows)
+    with pytest.raises(OsrbenchError, match="sheets Train, Test"):
+        read_table(Path("t.xlsx"), ["path", "label"])
+    Path("t.xlsx").write_text(CLEAN)
+    with pytest.raises(OsrbenchError, match="no workbook"):
+        read_table(Path("t.xlsx"), ["path", "label"])
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
@@ -60,7 +87,7 @@ def test_any_label_survives(labels, delimiter):
         ("Title\npath,label\na,b\nc,", "row 4: no label"),
         ("path,label\na,b,c", "row 2: too many cells"),
         ('path,label\na,"b\nc,d', "row 2: a misplaced quote"),
-        ("path,label\na,é".encode("cp1252"), "row 2: not UTF-8"),
+        (b"path,label\na,\x81\x8d", "unknown encoding"),
         ("path,label\n", "no rows"),
         ("", "no column path"),
     ],

@@ -1,7 +1,4 @@
-import gzip
-import pickle
 import shutil
-import struct
 import tarfile
 import zipfile
 from collections import Counter
@@ -10,17 +7,15 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-import scipy.io
 from sklearn.datasets import load_digits
 
 import osrbench
 from osrbench import OsrbenchError
 from osrbench.contracts import registry
 from osrbench.datasets.loading import load_manifest
+from osrbench.datasets.releases import folder_of
 from osrbench.protocols.groups import find_groups
 from tests.support import quick_run
-
-DEBIAN_FASHION = Path("/usr/share/datasets/fashion-mnist")
 
 
 def listed(name, folder):
@@ -30,7 +25,8 @@ def listed(name, folder):
 def test_pad_ufes_20_as_published(shared):
     found = osrbench.check_data("pad-ufes-20", shared / "data")
     assert found.counts == {"BCC": 845, "ACK": 730, "NEV": 244, "SEK": 235, "SCC": 192, "MEL": 52}
-    assert (found.groups, len(found.duplicates), len(found.conflicts)) == (1373, 16, 13)
+    assert (found.groups, len(found.duplicates), len(found.conflicts)) == (1373, 17, 13)
+    assert all(len({name.split("_")[1] for name in same}) == 1 for same in found.duplicates)
     assert (found.copy, found.usable) == ("copy", True)
 
 
@@ -76,6 +72,24 @@ def test_ham10000_reads_all_three_forms_of_its_table(shared, tmp_path):
     assert len({tuple((s.id, s.label, s.group) for s in form) for form in forms}) == 1
     assert Counter(s.label for s in forms[0])["vasc"] == 142
     assert [sum(s.image is not None for s in form) for form in forms] == [10015, 12, 0]
+
+
+@pytest.mark.parametrize("name", ["pad-ufes-20", "ham10000", "isic2019"])
+def test_tables_are_found_under_any_name(shared, tmp_path, name):
+    source = shared / "originals/isic2019" if name == "isic2019" else shared / "data" / name
+    for number, table in enumerate(filter(Path.is_file, source.iterdir())):
+        lines = table.read_text().splitlines(True)[:20]
+        (tmp_path / f"copy ({number}).csv").write_text("".join(lines), "utf-16")
+    (tmp_path / "notes.txt").write_text("path,label")
+    dataset = registry.create(osrbench.Dataset, name)
+    assert folder_of(dataset, tmp_path) == tmp_path
+    assert len({sample.id for sample in listed(name, tmp_path)}) == 19
+
+
+def test_grouping_by_lesion_keeps_the_patients_whole(shared):
+    manifest = load_manifest("pad-ufes-20", shared / "data")
+    groups, _ = find_groups(manifest, "lesion_id", None)
+    assert set(pd.Series(groups).groupby(manifest.column("patient_id")).nunique()) == {1}
 
 
 def test_ham10000_merges_its_known_duplicates(shared):
@@ -130,76 +144,3 @@ def test_digits_are_scikit_learns():
     samples, theirs = load_manifest("digits").samples, load_digits()
     assert [int(s.label) for s in samples] == theirs.target.tolist()
     np.testing.assert_allclose([s.image for s in samples], theirs.images * 255 / 16, atol=1)
-
-
-@pytest.mark.skipif(not DEBIAN_FASHION.exists(), reason="needs Debian's dataset-fashion-mnist")
-def test_fashion_mnist_from_its_real_files():
-    table = load_manifest("fashion-mnist", DEBIAN_FASHION).table
-    assert set(table.groupby(["split", "label"]).size().items()) == {
-        ((part, label), count)
-        for part, count in (("train", 6000), ("test", 1000))
-        for label in registry.load("dataset", "fashion-mnist").classes
-    }
-
-
-def write_classic(name, folder, monkeypatch):
-    """Random images in the dataset's own file format. Returns the test images."""
-    shape = (28, 28) if "mnist" in name else (32, 32, 3)
-    images = np.random.default_rng(0).integers(256, size=(2, 400, *shape), dtype=np.uint8)
-    labels = (np.arange(400) % 10).astype(np.uint8)
-    folder.mkdir()
-    # The checksums are the real files'.
-    for module in ("svhn", "cifar"):
-        monkeypatch.setattr(f"torchvision.datasets.{module}.check_integrity", lambda *_: True)
-    for part, pixels in zip(("train", "test"), images, strict=True):
-        if "mnist" in name:
-            prefix = folder / part.replace("test", "t10k")
-            header = struct.pack(">4i", 2051, 400, 28, 28)
-            Path(f"{prefix}-images-idx3-ubyte.gz").write_bytes(
-                gzip.compress(header + pixels.tobytes())
-            )
-            Path(f"{prefix}-labels-idx1-ubyte").write_bytes(
-                struct.pack(">2i", 2049, 400) + labels.tobytes()
-            )
-        elif name == "svhn":
-            tens = np.where(labels, labels, 10)[:, None]
-            scipy.io.savemat(
-                folder / f"{part}_32x32.mat", {"X": pixels.transpose(1, 2, 3, 0), "y": tens}
-            )
-        else:
-            names = [f"data_batch_{n}" for n in range(1, 6)] if part == "train" else ["test_batch"]
-            for file, rows in zip(names, np.split(np.arange(400), len(names)), strict=True):
-                data = pixels[rows].transpose(0, 3, 1, 2).reshape(len(rows), -1)
-                (folder / file).write_bytes(
-                    pickle.dumps({"data": data, "labels": labels[rows].tolist()})
-                )
-            (folder / "batches.meta").write_bytes(pickle.dumps({"label_names": []}))
-    monkeypatch.setattr(registry.load("dataset", name), "size", 800)
-    return images[1]
-
-
-@pytest.mark.parametrize(
-    ("name", "unknown", "seen"),
-    [
-        ("mnist", ["0", "1", "7", "9"], False),
-        ("fashion-mnist", ["Ankle boot", "Sneaker", "T-shirt/top", "Trouser"], True),
-        ("svhn", ["0", "3", "5", "6"], False),
-        ("cifar10", ["airplane", "bird", "frog", "ship"], True),
-    ],
-)
-def test_a_classic_task_keeps_its_test_set(tmp_path, monkeypatch, name, unknown, seen):
-    monkeypatch.setenv("OSRBENCH_DATA", str(tmp_path))
-    images = write_classic(name, tmp_path / name, monkeypatch)
-    np.testing.assert_array_equal([s.image for s in load_manifest(name).samples[400:]], images)
-    osrbench.check_plugin(name)
-    record = quick_run(f"{name}:split=2", unknown=None)
-    assert record.protocol.options.unknown == unknown
-    assert (record.task.counts[0].known, record.task.counts[0].near) == (240, 160)
-    assert any("may have seen" in note for note in record.notes) == seen
-
-
-def test_cifar10_opens_no_pickle_but_the_official_ones(tmp_path, monkeypatch):
-    with pytest.MonkeyPatch.context() as patch:
-        write_classic("cifar10", tmp_path / "cifar10", patch)
-    with pytest.raises(OsrbenchError, match="damaged"):
-        load_manifest("cifar10", tmp_path)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import osrbench
 from osrbench import Download
-from osrbench_plugins.datasets.skin import SkinDataset, table_names
+from osrbench_plugins.datasets.skin import SkinDataset
 
 
 def _file(name: str, file_id: str, size: int, md5: str) -> Download:
@@ -61,6 +61,6 @@ class Ham10000(SkinDataset):
     duplicates = DUPLICATES
 
     def samples(self, files: osrbench.Files) -> Iterator[osrbench.Sample]:
-        table = files.find(*table_names(TABLE.name))
-        for row in osrbench.read_table(table, ["image_id", "dx", "lesion_id"]):
+        columns = ["image_id", "dx", "lesion_id"]
+        for row in osrbench.read_table(files.table(TABLE.name, columns), columns):
             yield self.sample(files, row, row["image_id"], row["dx"], row["lesion_id"])

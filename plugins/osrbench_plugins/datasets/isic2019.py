@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import osrbench
 from osrbench import Download
 from osrbench_plugins.datasets.ham10000 import DUPLICATES
-from osrbench_plugins.datasets.skin import SkinDataset, table_names
+from osrbench_plugins.datasets.skin import SkinDataset
 
 HOSTS = (
     "https://isic-archive.s3.amazonaws.com/challenges/2019",
@@ -61,10 +61,10 @@ class Isic2019(SkinDataset):
     duplicates = DUPLICATES
 
     def samples(self, files: osrbench.Files) -> Iterator[osrbench.Sample]:
-        truth = files.find(*table_names("ISIC_2019_Training_GroundTruth"))
-        metadata = files.find(*table_names("ISIC_2019_Training_Metadata"))
-        details = {r["image"]: r for r in osrbench.read_table(metadata, ["image"], ["lesion_id"])}
         columns = [name.lower() for name in self.class_names]
+        truth = files.table("ISIC_2019_Training_GroundTruth", ["image", *columns])
+        metadata = files.table("ISIC_2019_Training_Metadata", ["image", "lesion_id"])
+        details = {r["image"]: r for r in osrbench.read_table(metadata, ["image"], ["lesion_id"])}
         for row in osrbench.read_table(truth, ["image", *columns]):
             marked = [c for c in columns if not re.fullmatch(r"0([.,]0*)?", row[c])]
             if len(marked) != 1:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import osrbench
 from osrbench import Download
-from osrbench_plugins.datasets.skin import SkinDataset, table_names
+from osrbench_plugins.datasets.skin import SkinDataset
 
 HOST = "https://data.mendeley.com"
 
@@ -68,8 +68,8 @@ class PadUfes20(SkinDataset):
 
     def samples(self, files: osrbench.Files) -> Iterator[osrbench.Sample]:
         # Lesion ids repeat across patients. Every known duplicate lies within one patient.
-        table = files.find(*table_names("metadata"))
-        for row in osrbench.read_table(table, ["img_id", "diagnostic", "patient_id"]):
+        columns = ["img_id", "diagnostic", "patient_id"]
+        for row in osrbench.read_table(files.table("metadata", columns), columns):
             skin_type = row.get("fitspatrick", "")[:1]  # written as 3.0, 3,0 or 3
             yield self.sample(
                 files,

@@ -28,8 +28,3 @@ class SkinDataset(osrbench.Dataset):
             )
         stem = PureWindowsPath(name).stem
         return osrbench.Sample(stem, spelled[0], files.image(stem), group, attributes=row | more)
-
-
-def table_names(stem: str) -> tuple[str, ...]:
-    """The names under which hosts and spreadsheets save a table."""
-    return tuple(stem + suffix for suffix in (".csv", "", ".tab", ".tsv", ".txt"))
