@@ -139,6 +139,13 @@ def test_all_forms_of_cifar_give_the_same_samples(any_checksum, tmp_path, releas
     assert len(fingerprints) == 1
 
 
+def test_a_tenth_of_the_test_set_can_serve_for_validation(monkeypatch):
+    write_cifar(Path("cifar10"))
+    expect(monkeypatch, "cifar10", 800)
+    counts = quick_run("cifar10:validation=test", unknown=None).task.counts[0]
+    assert (counts.train, counts.validation, counts.known, counts.near) == (240, 24, 216, 144)
+
+
 def test_cifar_opens_no_pickle_but_the_official_ones():
     write_cifar(Path("cifar10"), "pickled", count=10)
     with pytest.raises(OsrbenchError, match="damaged"):

@@ -13,7 +13,7 @@ lazy import torchvision.datasets
 import osrbench
 from osrbench import Download
 from osrbench_plugins.datasets import cifar_classes
-from osrbench_plugins.datasets.classic import NATURAL_IMAGES, Part, Split, unpacked
+from osrbench_plugins.datasets.classic import NATURAL_IMAGES, Part, Split, Standard, unpacked
 
 SIDE = 32
 
@@ -112,7 +112,7 @@ def _hundred(files: osrbench.Files, part: str) -> Iterator[osrbench.Sample]:
         counts[label] += 1
 
 
-class Cifar(osrbench.Dataset):
+class Cifar(Standard):
     citation = "Krizhevsky, Learning Multiple Layers of Features from Tiny Images (2009)"
     embedder = "snn-embeddingnet:image_size=32,epochs=20"
     seen_by = NATURAL_IMAGES
@@ -133,7 +133,7 @@ class Cifar10(Cifar):
         known = cifar_classes.SIX_KNOWN[self.split]
         self.unknown = [name for i, name in enumerate(TEN.classes) if str(i) not in known]
 
-    def samples(self, files: osrbench.Files) -> Iterator[osrbench.Sample]:
+    def official(self, files: osrbench.Files) -> Iterator[osrbench.Sample]:
         return _ten(files)
 
 
@@ -145,7 +145,7 @@ class Cifar100(Cifar):
     sources = tuple((archive,) for archive in HUNDRED.archives)
     size = 60_000
 
-    def samples(self, files: osrbench.Files) -> Iterator[osrbench.Sample]:
+    def official(self, files: osrbench.Files) -> Iterator[osrbench.Sample]:
         for part in HUNDRED.batches:
             yield from _hundred(files, part)
 
@@ -161,7 +161,7 @@ class CifarPlus10(Cifar10):
         numbers = [int(n) for splits in self.unknown_numbers for n in splits[self.split].split()]
         self.unknown = sorted(HUNDRED.classes[number] for number in numbers)
 
-    def samples(self, files: osrbench.Files) -> Iterator[osrbench.Sample]:
+    def official(self, files: osrbench.Files) -> Iterator[osrbench.Sample]:
         known = [TEN.classes[int(number)] for number in cifar_classes.FOUR_KNOWN[self.split]]
         yield from (sample for sample in _ten(files) if sample.label in known)
         yield from (s for s in _hundred(_with_hundred(files), "test") if s.label in self.unknown)

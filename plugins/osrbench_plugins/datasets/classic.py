@@ -1,10 +1,12 @@
 """MNIST, Fashion-MNIST and SVHN, and what the classic tasks share. Each keeps its test set."""
 
 from abc import abstractmethod
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Annotated, ClassVar
+from typing import Annotated, ClassVar, Literal
 
 from annotated_types import Interval
 lazy import numpy as np
@@ -43,7 +45,28 @@ def unpacked(
     return zip([classes[n] for n in data["labels"].tolist()], data["images"], strict=True)
 
 
-class Classic(osrbench.Dataset):
+class Standard(osrbench.Dataset):
+    """A dataset with an official training and test set, and no validation set."""
+
+    validation: Literal["train", "test"] = "train"
+    """Which set gives up the validation images. Use test for a model trained on all of train."""
+
+    @abstractmethod
+    def official(self, files: osrbench.Files) -> Iterator[osrbench.Sample]:
+        """Every sample, in its official set."""
+
+    def samples(self, files: osrbench.Files) -> Iterator[osrbench.Sample]:
+        counts: Counter[str] = Counter()
+        for sample in self.official(files):
+            if sample.split == self.validation == "test":
+                counts[sample.label] += 1
+                if counts[sample.label] % 10 == 0:
+                    yield replace(sample, split="validation")
+                    continue
+            yield sample
+
+
+class Classic(Standard):
     """Ten classes, of which a standard split knows six."""
 
     classes: ClassVar[Sequence[str]] = NUMERALS
@@ -63,7 +86,7 @@ class Classic(osrbench.Dataset):
     def read(self, part: str, paths: Sequence[Path]) -> Part:
         """Read the files of one part."""
 
-    def samples(self, files: osrbench.Files) -> Iterator[osrbench.Sample]:
+    def official(self, files: osrbench.Files) -> Iterator[osrbench.Sample]:
         for part, names in self.parts.items():
             paths = [files.find(name) for name in names]
             rows = unpacked(files, paths, partial(self.read, part, paths), self.classes)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 import osrbench
-from osrbench_plugins.datasets.classic import NATURAL_IMAGES, Split
+from osrbench_plugins.datasets.classic import NATURAL_IMAGES, Split, Standard
 
 ARCHIVE = osrbench.Download(
     "tiny-imagenet-200.zip",
@@ -47,7 +47,7 @@ KNOWN = (
 TRAINING_IMAGES = 500
 
 
-class TinyImageNet(osrbench.Dataset):
+class TinyImageNet(Standard):
     """110,000 photographs in 200 classes, with five standard class splits that know 20."""
 
     citation = "Le and Yang, Tiny ImageNet Visual Recognition Challenge, Stanford CS231n (2015)"
@@ -66,7 +66,7 @@ class TinyImageNet(osrbench.Dataset):
         known = KNOWN[self.split].split()
         self.unknown = [name for number, name in enumerate(CLASSES) if str(number) not in known]
 
-    def samples(self, files: osrbench.Files) -> Iterator[osrbench.Sample]:
+    def official(self, files: osrbench.Files) -> Iterator[osrbench.Sample]:
         # The official test images have no labels, so the field tests on the validation images.
         table = files.find("val_annotations.txt").read_text("utf-8-sig", "replace")
         for label in CLASSES:
