@@ -23,6 +23,7 @@ app = typer.Typer(
 app.command()(benchmark.run)
 app.command("list")(plugins.list_plugins)
 app.command()(results.report)
+app.command()(results.plot)
 for command in (boards.compare, boards.verify, boards.sweep, boards.leaderboard):
     app.command()(command)
 app.command()(models.export)

@@ -4,6 +4,7 @@ import ast
 import functools
 import os
 import platform
+import re
 import sys
 import time
 import uuid
@@ -124,6 +125,8 @@ def _recorded(name: str, value: object) -> Any:
         return {str(key): _recorded(name, each) for key, each in value.items()}
     if isinstance(value, list | tuple):
         return [_recorded(name, each) for each in value]
+    if isinstance(value, str) and (marked := re.fullmatch(r"(\w\w+:)(/[^/].*)", value)):
+        return marked[1] + _recorded(name, marked[2])  # such as hf:/models/ours
     if not _is_path(value):
         return pydantic_core.to_jsonable_python(value)
     path = Path(os.path.expanduser(value))
