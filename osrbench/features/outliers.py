@@ -12,6 +12,7 @@ from osrbench.datasets.arrays import ArrayManifest
 from osrbench.datasets.copies import copy_numbers
 from osrbench.datasets.loading import load_manifest
 from osrbench.datasets.manifest import Manifest
+from osrbench.datasets.spelling import canonical
 from osrbench.errors import OsrbenchError, a_few, refuse
 from osrbench.features.source import describe_data
 from osrbench.protocols.data import Data
@@ -35,8 +36,8 @@ def _require_unscored(outliers: Outliers, data: Data) -> None:
     remedy = "Outliers are trained on, so choose others."
     if manifest.name in [each.name for each in scored]:
         raise OsrbenchError(f"{manifest.name} is scored in this run. {remedy}")
-    classes = {label.casefold() for each in scored for label in each.table["label"]}
-    if both := sorted({label for label in outliers.rows["label"] if label.casefold() in classes}):
+    classes = {canonical(label) for each in scored for label in each.table["label"]}
+    if both := sorted({label for label in outliers.rows["label"] if canonical(label) in classes}):
         raise OsrbenchError(f"{manifest.name} has the scored classes {a_few(both)}. {remedy}")
     ours, *theirs = copy_numbers(*(each.images(0) for each in (manifest, *scored)))
     shared = outliers.rows["id"][np.isin(ours[outliers.rows.index], np.concatenate(theirs))]

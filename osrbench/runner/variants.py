@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from osrbench.contracts.request import FOLDS, Request, listed
+from osrbench.datasets.spelling import as_spelt
 from osrbench.errors import OsrbenchError
 from osrbench.leaderboards.suite import boards_in
 from osrbench.protocols.data import load_manifests
@@ -34,6 +35,11 @@ def holds_out_each(options: Mapping[str, Any]) -> bool:
     return EACH in unknown
 
 
+def _as_class(name: str) -> str:
+    """Classes are matched in any case, and the keyword none only in lower case."""
+    return name.upper() if name == "none" else name
+
+
 def variants(
     options: Mapping[str, Any], board: str | Path | None, download: bool = True
 ) -> list[Variant]:
@@ -43,7 +49,8 @@ def variants(
         return [Variant("", None, {})]
     request = Request(**{name: value for name, value in options.items() if value is not None})
     main = load_manifests(request, download)[0]
-    classes = sorted(set(main.table["label"]) - set(request.exclude))
+    labels = set(main.table["label"])
+    classes = sorted(labels - set(as_spelt(request.exclude, labels)))
     if EACH in classes:
         raise OsrbenchError(f"--unknown each is ambiguous: {main.name} has that class. Rename it.")
     # The fold rotates, so that the tasks together test on all of the data.
@@ -52,7 +59,7 @@ def variants(
     )
     first = request.first_fold
     return [
-        Variant(name, None, {"unknown": [name], "first_fold": (first + n * rotates) % FOLDS})
+        Variant(name, None, {"unknown": [_as_class(name)], "first_fold": (first + n * rotates) % FOLDS})
         for n, name in enumerate(classes)
     ]
 
