@@ -10,6 +10,7 @@ import numpy as np
 
 from osrbench.datasets.logits import better_order
 from osrbench.datasets.spelling import as_spelt, canonical, tidy
+from osrbench.datasets.tables import as_text
 from osrbench.errors import OsrbenchError, a_few
 
 
@@ -17,11 +18,11 @@ def _parsed(path: Path) -> Any:
     if not path.is_file():
         raise OsrbenchError(f"classes={path}: there is no such file.")
     try:
-        text = path.read_text("utf-8-sig")
+        text = as_text(path.read_bytes())
         if text.lstrip().startswith(("[", "{")):
             return json.loads(text)
-    except ValueError as error:
-        raise OsrbenchError(f"Cannot read the classes in {path}: {error}.") from None
+    except (OsrbenchError, ValueError) as error:
+        raise OsrbenchError(f"Cannot read the classes in {path}: {error}") from None
     return [line for line in text.splitlines() if tidy(line)]
 
 

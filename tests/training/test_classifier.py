@@ -133,7 +133,7 @@ def test_resizing_is_torchvisions(options, steps, shape):
 def test_a_timm_classifier_from_its_files(text):
     model = timm.create_model("test_resnet", num_classes=3).eval()
     torch.save({"model_state_dict": model.state_dict()}, "own.pth")
-    Path("classes").write_text(text, "utf-8")
+    Path("classes").write_text(text, "utf-16" if text.startswith("green") else "utf-8")
     spec = "model=test_resnet,weights=own.pth,classes=classes,image_size=32"
     spec += ",mean=0.4,0.5,0.6,std=0.2,0.3,0.4"
     embedder = registry.build(osrbench.Embedder, Classifier, registry.parse_options(spec))
