@@ -34,7 +34,7 @@ def _read(path: Path) -> object:
         if named := re.search(r"GLOBAL (\S+)", str(cause)):
             reason = f"it holds a {named[1]}, and unpickling that could run code"
         else:
-            reason = " ".join(explain(cause).split()).removesuffix(".")[:300]
+            reason = " ".join(explain(cause).split()).partition(". ")[0].removesuffix(".")
         raise OsrbenchError(
             f"Cannot read {path} as weights: {reason}. If you trust the file, load it where it "
             "was made, and save the tensors alone: torch.save(model.state_dict(), PATH)."

@@ -154,6 +154,12 @@ def test_a_wrong_file_is_refused_with_its_cause(content, message):
         frozen()
 
 
+def test_torchs_old_format_is_named():
+    torch.save(model().state_dict(), "own.pth", _use_new_zipfile_serialization=False)
+    with pytest.raises(osrbench.OsrbenchError, match=r"before PyTorch 1\.6.*If you trust the"):
+        frozen()
+
+
 def test_a_cut_off_file_and_a_pipe():
     torch.save(model().state_dict(), "own.pth")
     os.truncate("own.pth", 5000)
