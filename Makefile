@@ -19,7 +19,7 @@ lint: $(VENV)/installed
 	$(BIN)/lint-imports
 
 boards: $(VENV)/installed
-	$(BIN)/osrbench verify leaderboards
+	$(BIN)/osrbench verify --rerun leaderboards
 	$(BIN)/osrbench leaderboard $(TABLES) --check
 
 tables: $(VENV)/installed

@@ -1,5 +1,6 @@
 """The examples in the docs run as written."""
 
+import glob
 import re
 import shlex
 import shutil
@@ -13,11 +14,24 @@ import torch
 
 import osrbench
 from studies import fill
-from tests.support import ROOT, cli, photo_table
+from tests.support import ROOT, cli, cli_process, photo_table
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").rglob("*.md"))]
 PAGES += [ROOT / "leaderboards/README.md"]
 EXAMPLES = re.compile(r"```(sh|python)\n(.*?)```", re.S)
+
+
+def commands(code):
+    return re.split(r"\n| && ", code.replace("\\\n", "").strip())
+
+
+def follow(command, site, run):
+    """Run one command as a shell would, and give its output."""
+    program, *words = shlex.split(command)
+    if program == "pip":  # into the test's own folder, and offline
+        flags = ["--no-deps", "--no-build-isolation", "--no-index", "--target", site]
+        return subprocess.check_output([sys.executable, "-m", "pip", "install", *flags, words[-1]])
+    return run(*(each for word in words for each in sorted(glob.glob(word)) or [word])).stdout
 
 
 @pytest.fixture
@@ -37,7 +51,8 @@ def readers_files(photos, tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("page", "records"),
     [
-        ("CONTRIBUTING.md", 2),
+        ("docs/features.md", 0),
+        ("docs/protocols.md", 16),
         ("docs/detectors.md", 0),
         ("docs/leaderboards.md", 0),
         ("docs/own-data.md", 5),
@@ -55,15 +70,19 @@ def test_examples_run(readers_files, site, page, records):
         if language == "python":
             exec(code, {"__name__": "__main__"})
             continue
-        for program, *arguments in map(shlex.split, code.replace("\\\n", "").splitlines()):
-            if program == "pip":  # into the test's own folder, and offline
-                flags = ["--no-deps", "--no-build-isolation", "--no-index", "--target", site]
-                subprocess.run(
-                    [sys.executable, "-m", "pip", "install", *flags, arguments[-1]], check=True
-                )
-            else:
-                assert cli(*arguments).stdout
+        for command in commands(code):
+            assert follow(command, site, cli)
     assert len(list(Path("results").glob("*"))) == records
+
+
+def test_a_stranger_joins_the_suite_with_no_images_and_an_empty_cache(site, empty_cache):
+    suite = Path("leaderboards/skin/pad-ufes-20")
+    shutil.copytree(ROOT / suite, suite)
+    [(_, code)] = EXAMPLES.findall((ROOT / "CONTRIBUTING.md").read_text())
+    *_, ran, verified = (follow(command, site, cli_process) for command in commands(code))
+    assert re.search(r"\d+\*? +snn-dinov2.* my-idea +\d+\.\d", ran)
+    assert "Records verified: 6." in verified
+    assert "my-idea" in (suite / "leaderboard.md").read_text()
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))

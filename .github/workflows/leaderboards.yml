@@ -1,4 +1,5 @@
-# Verifies every published record, and publishes the site from main.
+# Verifies every published record, runs the detectors again on the published features, and
+# publishes the site from main. The first job has no secrets, and can only read.
 # Once: in the repository's settings, set Pages to deploy from GitHub Actions.
 name: leaderboards
 
