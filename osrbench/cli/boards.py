@@ -2,7 +2,7 @@
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -10,30 +10,18 @@ import osrbench
 from osrbench.cli import options
 from osrbench.cli.output import quiet_plugins, show, show_json
 from osrbench.console import table
-from osrbench.contracts.request import TASK
 from osrbench.errors import a_few, printable, refuse
+lazy from osrbench.leaderboards.compare import title
 lazy from osrbench.leaderboards.publish import FORMATS
-lazy from osrbench.leaderboards.terminal import terminal
+lazy from osrbench.leaderboards.terminal import outermost, terminal
 lazy from osrbench.reports import wording
 
-app = typer.Typer(help="Start a board.", no_args_is_help=True)
-
-Paths = Annotated[list[Path], typer.Argument(help="Records, boards, or folders that hold them.")]
-Record = Annotated[Path, typer.Argument(help="A record's folder.")]
-
-
-@app.command()
-@options.takes(TASK, "data_dir")
-def new(
-    context: typer.Context,
-    folder: Annotated[Path, typer.Argument(help="Such as leaderboards/my-task.")],
-    title: Annotated[str | None, typer.Option(help="The heading of its tables.")] = None,
-    **task: Any,
-) -> None:
-    """Write the settings and task file that records are verified against."""
-    with quiet_plugins():
-        osrbench.new_board(**options.given(context, dataset=task["dataset"]))
-    show(f"Board: {folder}. Next: osrbench run --board {folder} --detector NAME")
+Paths = Annotated[
+    list[Path], typer.Argument(help="Records, boards, suites, or folders that hold them.")
+]
+Side = Annotated[
+    str, typer.Argument(help='A record\'s folder or, with --board, "EMBEDDER + DETECTOR".')
+]
 
 
 def sweep(
@@ -56,22 +44,36 @@ def sweep(
         )
     show(rows)
     if not dry_run:
-        for board in dict.fromkeys(o.board for o in outcomes if o.board and o.made + o.skipped):
-            osrbench.refresh_tables(board)
+        osrbench.refresh_tables(*{o.board for o in outcomes if o.board and o.made + o.skipped})
     refuse([f"{each.title}: {failure}" for each in outcomes for failure in each.failures])
 
 
-def verify(paths: Paths) -> None:
+def verify(
+    paths: Paths,
+    rerun: Annotated[
+        bool,
+        typer.Option("--rerun", help="Also run the detectors again on the published features."),
+    ] = False,
+) -> None:
     """Check records' hashes, thresholds and metrics, and their samples against their board."""
-    boards = list(osrbench.verify(paths).values())
+    with quiet_plugins():
+        boards = list(osrbench.verify(paths, rerun).values())
     show(f"Records verified: {len(boards):,}.")
     if loose := boards.count(None):
         show(f"On no board, and so not checked against a task file: {loose:,}.")
 
 
-def compare(first: Record, second: Record, json: options.Json = False) -> None:
-    """Show the first record's metrics less the second's, with paired intervals."""
-    found = osrbench.compare(first, second)
+def compare(
+    first: Side,
+    second: Side,
+    board: Annotated[
+        list[Path] | None,
+        typer.Option(help="Compare two entries of this board, suite or folder. Repeatable."),
+    ] = None,
+    json: options.Json = False,
+) -> None:
+    """Show the first's metrics less the second's, with paired intervals."""
+    found = osrbench.compare(first, second, board or None)
     if json:
         return show_json(
             [
@@ -79,9 +81,8 @@ def compare(first: Record, second: Record, json: options.Json = False) -> None:
                 for key, gap in found.items()
             ]
         )
-    for letter, record in zip("AB", map(osrbench.load_record, (first, second)), strict=True):
-        specs = f"{record.embedder.spec()} + {record.detector.spec()}"
-        show(f"{letter}: {specs} on {record.dataset.name}, seed {record.seed}")
+    for letter, side in zip("AB", (first, second), strict=True):
+        show(f"{letter}: {side if board else title(side)}")
     rows = table("Metric", "A", "B", "A - B", "")
     for key, gap in found.items():
         figures = map(wording.figure, (gap.first, gap.second))
@@ -102,12 +103,22 @@ def leaderboard(
     check: Annotated[
         bool, typer.Option("--check", help="Write nothing, and fail if a file is out of date.")
     ] = False,
+    rank_by: Annotated[
+        str | None, typer.Option(help="Such as auroc. Default: oscr.", metavar="METRIC")
+    ] = None,
+    columns: Annotated[str, typer.Option(help="The metrics to show.", metavar="A,B,C")] = "",
+    top: Annotated[int | None, typer.Option(help="Show the best N alone.", metavar="N")] = None,
+    repository: Annotated[
+        str | None,
+        typer.Option(help="The address of the code, for the site's links.", metavar="URL"),
+    ] = None,
 ) -> None:
-    """Verify and rank records, one board a task."""
-    rankings = osrbench.leaderboard(paths, out, formats or FORMATS, check)
+    """Verify records, and rank them on each task and each suite."""
+    view = rank_by, columns, top
+    rankings = osrbench.leaderboard(paths, out, formats or FORMATS, check, *view, repository)
     if check:
         return show(f"The files in {out} are up to date.")
-    for standings in rankings:
+    for standings in outermost(rankings):
         show(terminal(standings))
     if out:
         show(f"Leaderboard: {out}")

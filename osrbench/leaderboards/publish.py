@@ -4,18 +4,25 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from osrbench.errors import OsrbenchError, refuse, suggest
-from osrbench.leaderboards.formats import GENERATED, comma_separated, latex, markdown
+from osrbench.leaderboards.finding import Places, absolute, find
+from osrbench.leaderboards.formats import GENERATED, comma_separated, markdown
+from osrbench.leaderboards.latex import latex
 from osrbench.leaderboards.ranking import Standings, rank
-from osrbench.leaderboards.site import page
-from osrbench.leaderboards.verify import Places, check_all
-from osrbench.storage import atomic, cache
+from osrbench.leaderboards.suite import suites_around
+from osrbench.leaderboards.verify import check_all
+from osrbench.leaderboards.view import View
+from osrbench.records.verify import Depth
+from osrbench.storage import atomic, cache, outputs
+lazy from osrbench.leaderboards.site import page
 
 TABLES = {"md": markdown, "csv": comma_separated, "tex": latex}
 FORMATS = (*TABLES, "html")
 PAGE = "index.html"
 
 
-def _files(rankings: Sequence[Standings], out: Path, formats: Sequence[str]) -> dict[Path, bytes]:
+def _files(
+    rankings: Sequence[Standings], out: Path, formats: Sequence[str], repository: str | None = None
+) -> dict[Path, bytes]:
     names = {f"leaderboard.{kind}": write for kind, write in TABLES.items() if kind in formats}
     texts = {out / r.name / name: write(r) for r in rankings for name, write in names.items()}
     if "html" in formats:
@@ -36,38 +43,67 @@ def _stale(files: dict[Path, bytes]) -> list[str]:
     ]
 
 
+def _write(files: dict[Path, bytes]) -> None:
+    others = [path for path in files if path.exists() and not _is_ours(path)]
+    refuse([f"{path} is not a leaderboard's file. Choose another --out." for path in others])
+    for path, data in files.items():
+        atomic.write_file(path, data)
+
+
+def _ranked(places: Places, depth: Depth, view: View) -> list[Standings]:
+    found = find(places)
+    with cache.bounded():
+        return rank(check_all(found, depth, view), found.suites, view)
+
+
 def leaderboard(
     places: Places,
     out: str | Path | None = None,
     formats: Sequence[str] = FORMATS,
     check: bool = False,
+    rank_by: str | None = None,
+    columns: str | Sequence[str] = (),
+    top: int | None = None,
+    repository: str | None = None,
 ) -> list[Standings]:
-    """Verify the records in these folders, and rank those of each task.
+    """Verify the records in these folders, and rank those of each task and each suite.
 
-    `out` gets a site, and a folder of tables for each task. With `check`, nothing is written, and
-    it is an error if a file there is not what would be written.
+    `out` gets a site, and a folder of tables for each ranking. With `check`, nothing is written,
+    and it is an error if a file there is not what would be written. `rank_by` and `columns` name
+    metrics, `top` limits the rows, and `repository` is the address that the site links to.
     """
     refuse([f"No format {f!r}. {suggest(f, FORMATS)}" for f in formats if f not in FORMATS])
     if check and out is None:
         raise OsrbenchError("--check needs the folder to check. Add --out.")
-    with cache.bounded():
-        rankings = rank(check_all(places, cached=True))
-    if not rankings:
+    refuse([] if out is None else outputs.misplaced(Path(out).expanduser()))
+    if not (rankings := _ranked(places, "cached", View.of(rank_by, columns, top))):
         raise OsrbenchError("There is no record to rank. Add one with osrbench run --board.")
-    if out is None:
-        return rankings
-    files = _files(rankings, Path(out).expanduser(), formats)
-    if check:
-        refuse(_stale(files))
-        return rankings
-    others = [path for path in files if path.exists() and not _is_ours(path)]
-    refuse([f"{path} is not a leaderboard's file. Choose another --out." for path in others])
-    for path, data in files.items():
-        atomic.write_file(path, data)
+    if out is not None:
+        files = _files(rankings, Path(out).expanduser(), formats, repository)
+        if check:
+            refuse(_stale(files))
+        else:
+            _write(files)
     return rankings
 
 
-def refresh_tables(board: str | Path) -> None:
-    """Bring the tables in a board's own folder up to date with its records."""
-    folder = Path(board).expanduser().resolve()
-    leaderboard(folder, folder.parent, list(TABLES))
+def refresh_tables(*boards: str | Path) -> Standings | None:
+    """Bring the tables of boards or suites up to date, with those of the suites around them.
+
+    Returns the ranking of the first, if it has a record. Every figure that is ranked is computed
+    again, but the intervals that records state are left to `verify`.
+    """
+    folders, roots = [absolute(board) for board in boards], dict[Path, list[Path]]()
+    for folder in folders:
+        roots.setdefault([folder, *suites_around(folder)][-1], []).append(folder)
+    first = None
+    for root, changed in roots.items():
+        rankings = [
+            each
+            for each in _ranked(root, "light", View())
+            if (home := each.folder)
+            and any(home.is_relative_to(f) or f.is_relative_to(home) for f in changed)
+        ]
+        _write(_files(rankings, root.parent, list(TABLES)))
+        first = first or next((each for each in rankings if each.folder == folders[0]), None)
+    return first

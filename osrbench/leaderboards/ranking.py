@@ -1,150 +1,210 @@
-"""Sort checked records into one ranking a task."""
+"""Rank the methods on a task, or on the tasks of a suite."""
 
-import shlex
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
 
 from osrbench.contracts.request import REJECT_RATE
+from osrbench.errors import refuse, suggest
 from osrbench.leaderboards.board import Board, Reference
+from osrbench.leaderboards.commands import command
+from osrbench.leaderboards.rows import Mean, Row
+from osrbench.leaderboards.suite import Suite, load_suite, suites_around
+from osrbench.leaderboards.tasks import (
+    RankedTask,
+    labelled,
+    loose_suites,
+    name_of,
+    path_of,
+    tasks_of,
+    unique,
+)
 from osrbench.leaderboards.verify import BoardRecord
+from osrbench.leaderboards.view import View
 from osrbench.metrics import catalogue
-from osrbench.metrics.catalogue import parse
-from osrbench.records.compare import difference, require_one_task
-from osrbench.records.entry import Entry, slug
-from osrbench.records.schema import Metric, Record
-
-NEAR = ("near.oscr", "top1", "near.auroc", "near.ncs_at_mn5", "near.ncs", "mn")
-CLOSED = ("top1", "balanced_accuracy", "mn")
-
-
-@dataclass(frozen=True, eq=False)
-class Row:
-    verified: BoardRecord
-    embedder: str
-    detector: str
-    """With their changed options, and any revision."""
-    rank: int
-    tied: bool
-    """Whether a paired test cannot tell it from the best. True of the best itself."""
-    metrics: dict[str, Metric]
-    """Those that are comparable across the ranking."""
-
-    @property
-    def record(self) -> Record:
-        return self.verified.record
-
-    @property
-    def title(self) -> str:
-        return f"{self.embedder} + {self.detector}"
-
-    @property
-    def copy(self) -> str:
-        """Which pixels it was measured on."""
-        return f"{self.record.dataset.copy_kind} {self.record.dataset.fingerprint[:6]}"
+from osrbench.metrics.means import over_tasks, tied_with_best
+from osrbench.records.entry import slug
+from osrbench.records.schema import Record
+from osrbench.storage.hashing import digest
 
 
 @dataclass(frozen=True, eq=False)
 class Standings:
-    """The entries of one task, best first."""
+    """The methods on one task or on several, best first."""
 
     name: str
-    board: Board | None
-    entries: Sequence[Row]
-    columns: dict[str, str]
-    """The heading of each metric shown. The first is the one that ranks."""
+    """The folder of its tables, below the output folder."""
+    tasks: Mapping[str, RankedTask]
+    """By a short label, such as the held-out class."""
+    view: View
+    suite: Suite | None = None
+    development: Collection[str] = ()
+    """The labels of the tasks that methods may be tuned on."""
+
+    @property
+    def is_suite(self) -> bool:
+        return self.suite is not None or len(self.tasks) > 1
+
+    @property
+    def board(self) -> Board | None:
+        return None if self.is_suite else next(iter(self.tasks.values())).board
+
+    @property
+    def folder(self) -> Path | None:
+        place = self.suite or self.board
+        return place.folder if place else None
+
+    @property
+    def path(self) -> str | None:
+        """As `--board` takes it."""
+        return path_of(self.folder) if self.folder else None
+
+    @property
+    def identity(self) -> str:
+        first, *others = identities = [task.identity for task in self.tasks.values()]
+        return digest(sorted(identities)) if others else first
+
+    @cached_property
+    def records(self) -> list[Record]:
+        return [each.record for task in self.tasks.values() for each in task.records]
+
+    @property
+    def example(self) -> Record:
+        return self.records[0]
+
+    @property
+    def title(self) -> str:
+        if about := self.board.settings if self.board else self.suite:
+            return about.title
+        datasets = ", ".join(dict.fromkeys(task.dataset for task in self.tasks.values()))
+        rate = self.example.protocol.options.reject_rate
+        parts = [datasets, f"{self.example.task.split} split"]
+        parts += [f"{len(self.tasks)} tasks"] * self.is_suite
+        return ", ".join(parts + [f"reject rate {rate:g}"] * (rate != REJECT_RATE))
+
+    @property
+    def description(self) -> str:
+        about = self.board.settings if self.board else self.suite
+        return about.description if about else ""
+
+    @cached_property
+    def available(self) -> list[str]:
+        """The metrics that every record has."""
+        common = set(self.example.metrics).intersection(*(r.metrics for r in self.records))
+        return [key for key in self.example.metrics if key in common]
+
+    @cached_property
+    def columns(self) -> dict[str, str]:
+        """The heading of each metric shown. The first is the one that ranks."""
+        return {key: catalogue.heading(key) for key in self.view.keys(self.available)}
 
     @property
     def ranked_by(self) -> str:
         return next(iter(self.columns))
 
-    @property
-    def example(self) -> Record:
-        return self.entries[0].record
+    @cached_property
+    def _means(self) -> list[Mean]:
+        methods = sorted({method for task in self.tasks.values() for method in task.methods})
+        return [
+            Mean(m, {k: t for k, t in self.tasks.items() if m in t.methods}, list(self.columns))
+            for m in methods
+        ]
+
+    @cached_property
+    def entries(self) -> list[Row]:
+        """Those that have every task."""
+        key, sign = self.ranked_by, catalogue.sign(self.ranked_by)
+        values = {m: -sign * m.value(key) for m in self._means if len(m.tasks) == len(self.tasks)}
+        if not (means := sorted(values, key=values.__getitem__)):
+            return []
+        ranks = pd.Series([values[mean] for mean in means]).rank(method="min")
+        ties = tied_with_best(np.array([mean.on(self.tasks).rounds[key] for mean in means]))
+        by_task = pd.DataFrame([[-sign * c.value(key) for c in m.cells.values()] for m in means])
+        datasets = [task.dataset for task in self.tasks.values()]
+        mean_ranks = over_tasks(list(by_task.rank().to_numpy().T), datasets)
+        others = self.tasks.keys() - self.development if self.development else ()
+        return [
+            Row(
+                m.method,
+                m.tasks,
+                m.keys,
+                int(r),
+                bool(t),
+                float(a),
+                m.on(others) if others else None,
+            )
+            for m, r, t, a in zip(means, ranks, ties, mean_ranks, strict=True)
+        ]
+
+    @cached_property
+    def incomplete(self) -> list[Row]:
+        """Those that lack a task, in order of name."""
+        return [
+            Row(mean.method, mean.tasks, mean.keys, missing=missing)
+            for mean in self._means
+            if (missing := [label for label in self.tasks if label not in mean.tasks])
+        ]
 
     @property
-    def title(self) -> str:
-        default = f"{self.example.dataset.name}, {self.example.task.split} split"
-        return self.board.settings.title if self.board else default
+    def shown(self) -> list[Row]:
+        """The entries that tables list."""
+        return self.entries[: self.view.top]
 
     @cached_property
     def references(self) -> list[Reference]:
         """The board's own, then chance."""
-        guess = 1 / len(self.example.task.classes)
-        chance = dict.fromkeys(self.columns, REJECT_RATE) | {"near.auroc": 0.5}
-        chance |= {"top1": guess, "balanced_accuracy": guess, "near.oscr": guess / 2}
+        tasks = [task for task in self.tasks.values() if task.records]
+        guesses = [1 / len(task.records[0].record.task.classes) for task in tasks]
+        guess = float(over_tasks(guesses, [task.dataset for task in tasks]))
+        rate = self.example.protocol.options.reject_rate
+        chance = {"top1": guess, "balanced_accuracy": guess, "oscr": guess / 2, "auroc": 0.5}
+        chance |= {"ncs": rate, "mn": rate, "reject_rate": rate, "ncs_at_mn5": 0.05}
+        chance |= {"fpr_at_95_caught": 0.95, "fnr_at_95_kept": 0.95}
+        names = {key: catalogue.parse(key).name for key in self.columns}
+        metrics = {key: chance[name] for key, name in names.items() if name in chance}
         source = "A random class and a random score, by calculation."
         given = self.board.settings.references if self.board else []
-        return [*given, Reference(label="Chance", source=source, metrics=chance)]
+        return [*given, Reference(label="Chance", source=source, metrics=metrics)]
 
     def command(self, entry: Row) -> str:
-        record = entry.record
-        if self.board:
-            words = ["--board", "/".join(self.board.folder.resolve().parts[-2:])]
-        else:
-            words = _task_options(record)
-        words += ["--embedder", record.embedder.spec()] * (record.embedder.family != "precomputed")
-        words += ["--detector", record.detector.spec()]
-        words += ["--seed", str(record.seed)] * bool(record.seed)
-        return shlex.join(["osrbench", "run", *words])
+        """What runs an entry again."""
+        return command(entry.records, self.folder)
 
 
-def _task_options(record: Record) -> list[str]:
-    options = record.protocol.options
-    values: dict[str, Sequence[object]] = {
-        "dataset": [record.dataset.spec()],
-        "protocol": [record.protocol.name],
-        "folds": [options.folds],
-        "split-seed": [options.split_seed] * bool(options.split_seed),
-        "unknown": options.unknown or ["none"],
-        "exclude": options.exclude,
-        "far": [far.spec() for far in record.far],
-        "group-by": [options.group_by] * bool(options.group_by),
-        "reject-rate": [options.reject_rate] * (options.reject_rate != REJECT_RATE),
-    }
-    return [word for name, each in values.items() for v in each for word in (f"--{name}", str(v))]
+def together(tasks: Sequence[RankedTask], view: View) -> Standings:
+    """One ranking over these tasks, whether or not they are a suite."""
+    by_label, first = labelled(tasks), tasks[0]
+    suites = {suite for task in tasks if task.board for suite in suites_around(task.board.folder)}
+    tuned = {board for suite in suites for board in load_suite(suite).development}
+    development = [k for k, task in by_label.items() if task.board and task.board.folder in tuned]
+    name = f"{slug(first.dataset) or 'data'}-suite-{digest(sorted(t.identity for t in tasks))[:8]}"
+    return Standings(name if len(tasks) > 1 else first.name, by_label, view, None, development)
 
 
-def _standings(name: str, group: Sequence[BoardRecord]) -> Standings:
-    keys = NEAR if group[0].record.protocol.options.unknown else CLOSED
-    key = keys[0]
-    group = sorted(group, key=lambda c: (-c.record.metrics[key].value, c.record.name))
-    board = next((each.board for each in group if each.board), None)
-    # Of two far sets with one name, the board's counts, or else the commoner.
-    commonest = Counter((f.name, f.hash) for c in group for f in c.record.far).most_common()
-    far = dict(pair for pair, _ in reversed(commonest))
-    far |= board.settings.far_hashes if board else {}
-    values = [each.record.metrics[key].value for each in group]
-    entries = []
-    for each, value in zip(group, values, strict=True):
-        require_one_task(group[0], each)
-        others = {f.name for f in each.record.far if far[f.name] != f.hash}
-        metrics = {k: v for k, v in each.record.metrics.items() if parse(k).set not in others}
-        tied = difference(group[0], each, key).sign < 1
-        entry = Entry.of(each.record, each.record.detector)
-        entries.append(
-            Row(each, entry.embedder, entry.detector, values.index(value) + 1, tied, metrics)
-        )
-    shown = [*keys, *(catalogue.key("ncs", name) for name in sorted(far))]
-    return Standings(name, board, entries, {each: catalogue.heading(each) for each in shown})
+def _of_suite(suite: Suite, tasks: Sequence[RankedTask], view: View) -> Standings:
+    by_folder = {task.board.folder: task for task in tasks if task.board}
+    labels = {folder: folder.relative_to(suite.folder).as_posix() for folder in suite.boards}
+    by_label = {label: by_folder[folder] for folder, label in labels.items()}
+    development = [label for folder, label in labels.items() if folder in suite.development]
+    return Standings(name_of(suite.folder), by_label, view, suite, development)
 
 
-def rank(records: Iterable[BoardRecord]) -> list[Standings]:
-    """A ranking for each task, in order of name. One record stands for an entry.
-
-    That is the board's first, or else the latest. It is never the best, which would reward retries.
-    """
-    tasks: dict[str, dict[object, BoardRecord]] = defaultdict(dict)
-    by_age = sorted(records, key=lambda each: (each.record.created, each.record.name))
-    for each in [*(r for r in by_age if r.board), *(r for r in reversed(by_age) if not r.board)]:
-        tasks[each.record.task.hash].setdefault(Entry.of(each.record, each.record.detector), each)
-    named: dict[str, Sequence[BoardRecord]] = {}
-    for task, by_name in sorted(tasks.items()):
-        first, *_ = group = list(by_name.values())
-        default = (
-            f"{slug(first.record.dataset.name) or 'data'}-{first.record.task.split}-{task[:8]}"
-        )
-        name = first.board.folder.resolve().name if first.board else default
-        named[f"{name}-{task[:8]}" if name in named else name] = group
-    return [_standings(name, group) for name, group in sorted(named.items())]
+def rank(records: Iterable[BoardRecord], suites: Sequence[Suite], view: View) -> list[Standings]:
+    """A ranking for each task and each suite that has a record, in order of name."""
+    tasks = tasks_of(records, suites)
+    names = unique([task.name for task in tasks], [task.identity for task in tasks])
+    tasks = [replace(task, name=name) for task, name in zip(tasks, names, strict=True)]
+    found = [together([task], view) for task in tasks if task.records]
+    found += [_of_suite(suite, tasks, view) for suite in suites]
+    found += [together(group, view) for group in loose_suites(tasks)]
+    found = [standings for standings in found if standings.records]
+    names = unique([each.name for each in found], [each.identity for each in found])
+    found = [replace(each, name=name) for each, name in zip(found, names, strict=True)]
+    known = {key for standings in found for key in standings.available}
+    odd = [key for key in view.asked if key not in known] if found else []
+    refuse([f"No ranking has the metric {key!r}. {suggest(key, known)}" for key in odd])
+    return sorted(found, key=lambda standings: standings.name.split("/"))

@@ -9,7 +9,8 @@ import numpy as np
 
 from osrbench.leaderboards import sheets, summary
 from osrbench.leaderboards.formats import GENERATED
-from osrbench.leaderboards.ranking import Row, Standings
+from osrbench.leaderboards.ranking import Standings
+from osrbench.leaderboards.rows import Row
 from osrbench.reports import wording
 from osrbench.reports.curves import accepted, thresholds
 
@@ -41,13 +42,17 @@ class Axis:
 
 
 def _axes(standings: Standings) -> list[Axis]:
-    keys = ("top1", "near.auroc") if "near.auroc" in standings.columns else ()
+    keys = (
+        ("top1", "near.auroc")
+        if standings.entries and {"top1", "near.auroc"} <= {*standings.columns}
+        else ()
+    )
     return [Axis.of(standings, key) for key in keys]
 
 
 def _curves(entry: Row) -> dict[str, dict[str, str]]:
     """Each unknown set's ROC and OSCR curves, as means over folds and as SVG points."""
-    scores = entry.verified.scores
+    scores = entry.checked[0].scores
     curves = {}
     for name, title in wording.set_titles(entry.record).items():
         folds = []

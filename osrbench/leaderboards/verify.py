@@ -1,23 +1,31 @@
-"""Find the records under some paths, and check each against its board."""
+"""Check records, each against its board."""
 
 import functools
+import itertools
 import os
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
+lazy from joblib.externals.loky import ProcessPoolExecutor
 
 from osrbench.console import progress
-from osrbench.errors import OsrbenchError, a_few, collecting, refuse
-from osrbench.leaderboards.board import FIXED_THRESHOLD, RECORDS, SETTINGS, Board, load_board
-from osrbench.records.compare import Difference, differences
+from osrbench.errors import a_few, collecting, refuse
+from osrbench.leaderboards.board import FIXED_THRESHOLD, Board, load_board
+from osrbench.leaderboards.finding import Found, Places, find, refuse_links
+from osrbench.leaderboards.view import View
+from osrbench.records.entry import name_for
 from osrbench.records.schema import Record
 from osrbench.records.store import FILES
-from osrbench.records.verify import IDENTITY, VerifiedRecord, verify_record
+from osrbench.records.verify import IDENTITY, Depth, VerifiedRecord, verify_record
+from osrbench.threads import MOST_THREADS
+lazy from osrbench.leaderboards.compare import compare as compare
 
-Place = str | Path | Record
-Places = Place | Sequence[Place]
+BATCH = 20
+WORTH_A_PROCESS = 50
+"""Records that take about as long to check as a process takes to start."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,14 +34,13 @@ class BoardRecord(VerifiedRecord):
 
 
 def _files(folder: Path) -> Iterator[str]:
-    entries = [path for path in folder.iterdir() if path.name != ".DS_Store"]
-    if links := [path.name for path in (folder, *entries) if path.is_symlink()]:
-        yield f"{a_few(links)} is a link, and a record holds its own files."
-    if extra := sorted({path.name for path in entries} - set(FILES)):
+    if extra := sorted({path.name for path in folder.iterdir()} - {*FILES, ".DS_Store"}):
         yield f"A record on a board holds {a_few(FILES)} alone. Remove {a_few(extra)}."
 
 
-def _membership(board: Board, record: Record, scores: pd.DataFrame) -> Iterator[str]:
+def _membership(
+    board: Board, scored: pd.DataFrame, record: Record, scores: pd.DataFrame
+) -> Iterator[str]:
     far = {each.name: each.hash for each in record.far}
     yield from board.differences(record.protocol)
     renamable = record.schema_version == 1 and record.dataset.copy_kind == "own"
@@ -49,59 +56,84 @@ def _membership(board: Board, record: Record, scores: pd.DataFrame) -> Iterator[
         yield f"Its folder must be named {record.name}."
     if record.task.hash == board.task.hash and record.task.model_dump() != board.task.description:
         yield "Its classes or counts are not those of the board's task file."
-    both = scores[IDENTITY].merge(board.scored[IDENTITY], "outer", indicator="side")
+    if scores[IDENTITY].equals(scored):
+        return
+    both = scores[IDENTITY].merge(scored, "outer", indicator="side")
     for side, what in (("right_only", "missing or altered"), ("left_only", "not in the task")):
         if len(ids := both["id"][both["side"] == side]):
             yield f"Against the board's task file, {len(ids):,} rows are {what}: {a_few(ids, 3)}."
 
 
-def _check(folder: Path, board: Board | None, cached: bool) -> BoardRecord:
-    if board is None:
-        return BoardRecord(**vars(verify_record(folder, cached)), board=None)
-    refuse([f"{folder}: {problem}" for problem in _files(folder)] if folder.is_dir() else [])
-    verified = verify_record(folder, cached, functools.partial(_membership, board))
-    return BoardRecord(**vars(verified), board=board)
+@dataclass(frozen=True)
+class _Batch:
+    """Records of one board, or of none."""
+
+    folders: Sequence[Path]
+    board: Board | None
+    scored: pd.DataFrame | None
+    """The board's samples, in the order in which records store them."""
+    depth: Depth
+    view: View | None
+
+    def _one(self, folder: Path) -> VerifiedRecord:
+        ranked = self.view.of_record if self.view else None
+        if self.board is None or self.scored is None:
+            return verify_record(folder, self.depth, ranked=ranked)
+        refuse([f"{folder}: {problem}" for problem in _files(folder)] if folder.is_dir() else [])
+        rules = functools.partial(_membership, self.board, self.scored)
+        return verify_record(folder, self.depth, rules, ranked)
+
+    def check(self) -> tuple[list[VerifiedRecord], list[str]]:
+        passed, problems = [], list[str]()
+        for folder in self.folders:
+            with collecting(problems):
+                passed.append(self._one(folder))
+        return passed, problems
 
 
-def _folder(place: Place) -> Path:
-    path = place.folder if isinstance(place, Record) else Path(place).expanduser()
-    if not path.exists():
-        raise OsrbenchError(f"There is no file or folder {path}.")
-    return path.parent if path.name in (*FILES, SETTINGS) else path
+def _checked(batches: Sequence[_Batch]) -> Iterator[tuple[list[VerifiedRecord], list[str]]]:
+    """In processes, since reading a record holds the GIL. Loky's need no `__main__` guard."""
+    worthwhile = sum(len(batch.folders) for batch in batches) // WORTH_A_PROCESS
+    if (workers := min(os.process_cpu_count() or 1, MOST_THREADS, worthwhile)) < 2:
+        yield from map(_Batch.check, batches)
+        return
+    pool = ProcessPoolExecutor(workers)
+    try:
+        yield from pool.map(_Batch.check, batches)
+    finally:
+        pool.shutdown(kill_workers=True)
 
 
-def _board_around(folder: Path) -> Path | None:
-    around = (Path(os.path.abspath(folder)), *Path(os.path.abspath(folder)).parents)
-    return next((path for path in around if (path / SETTINGS).exists()), None)
+def _repeats(records: Sequence[BoardRecord]) -> Iterator[str]:
+    """Boards of schema_version 1 took retries, of which the first stands."""
+    entries = defaultdict(list)
+    for each in records:
+        if each.board and (record := each.record).schema_version > 1:
+            entries[each.board.folder, name_for(record, record.detector)].append(record.name)
+    for (board, _), names in entries.items():
+        if len(names) > 1:
+            yield f"{board} may hold one record of an entry. Keep the first of {a_few(names)}."
 
 
-def _search(root: Path) -> Iterator[Path]:
-    """Boards and records. All in a board's records folder counts, so a broken one cannot hide."""
-    for name, folders, files in os.walk(root):
-        folder = Path(name)
-        visible = sorted(entry for entry in (*folders, *files) if not entry.startswith("."))
-        folders[:] = [entry for entry in visible if entry in folders]  # drafts are hidden
-        if folder.name == RECORDS and (folder.parent / SETTINGS).exists():
-            folders.clear()
-            yield from (folder / entry for entry in visible)
-        elif {SETTINGS, *FILES} & set(files):
-            yield folder
-
-
-def check_all(places: Places, cached: bool = False) -> Iterator[BoardRecord]:
-    """Each record that passes. At the end, one error names every problem."""
-    roots = [_folder(p) for p in ([places] if isinstance(places, Place) else places)]
-    found = {os.path.abspath(folder): folder for root in roots for folder in _search(root)}
-    if not found:
-        raise OsrbenchError(f"There is no record or board in {a_few(roots)}.")
-    boards, problems = dict[Path, Board](), list[str]()
-    for absolute, folder in progress(found.items(), "Verifying"):
+def check_all(found: Found, depth: Depth = "fresh", view: View | None = None) -> list[BoardRecord]:
+    """One error names every problem. With a `view`, the records come ready to be ranked."""
+    batches, records, problems = [], [], list[str]()
+    for home, folders in found.records.items():
         with collecting(problems):
-            if (home := _board_around(folder)) and home not in boards:
-                boards[home] = load_board(home)
-            if home != Path(absolute):
-                yield _check(folder, boards[home] if home else None, cached)
-    refuse(problems)
+            board = scored = None
+            if home:
+                refuse_links(home)
+                board = load_board(home)
+                scored = board.scored[IDENTITY].sort_values(IDENTITY[:3], ignore_index=True)
+            parts = itertools.batched(folders, BATCH, strict=False)
+            batches += [_Batch(part, board, scored, depth, view) for part in parts]
+    for batch, (passed, failed) in zip(
+        progress(batches, "Verifying"), _checked(batches), strict=True
+    ):
+        records += [BoardRecord(**vars(each), board=batch.board) for each in passed]
+        problems += failed
+    refuse([*problems, *_repeats(records)])
+    return records
 
 
 def verify(places: Places) -> dict[Path, Path | None]:
@@ -109,16 +141,4 @@ def verify(places: Places) -> dict[Path, Path | None]:
 
     Returns each record's folder, with that of the board whose task it was checked against.
     """
-    return {c.record.folder: c.board.folder if c.board else None for c in check_all(places)}
-
-
-def one_record(place: Place) -> VerifiedRecord:
-    found = list(check_all(place, cached=True))
-    if len(found) != 1:
-        raise OsrbenchError(f"{place} holds {len(found):,} records. Name one.")
-    return found[0]
-
-
-def compare(first: Place, second: Place) -> dict[str, Difference]:
-    """Every metric of the first record less the second's. A far set counts if both have it."""
-    return differences(one_record(first), one_record(second))
+    return {c.record.folder: c.board.folder if c.board else None for c in check_all(find(places))}

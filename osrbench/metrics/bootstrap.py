@@ -1,127 +1,111 @@
 """Metrics and their 95% intervals, as a pure function of a scores table."""
 
-import itertools
 import threading
-import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
-import pandas as pd
 
 from osrbench.errors import OsrbenchError
-from osrbench.metrics import catalogue
-from osrbench.metrics.figures import Figures, Fold, figures, thresholds
+from osrbench.metrics import catalogue, draws
+from osrbench.metrics.columns import Columns, Scores
+from osrbench.metrics.figures import Figures, figures, thresholds
 from osrbench.threads import in_place_of_blas_threads
 
 METRIC_VERSION = 1
 ROUNDS = 1000
-CELLS = 1 << 18
-"""Rounds x samples worked on at once: few enough to stay in the processor's cache."""
-
-
-def _sources(scores: pd.DataFrame) -> tuple[np.ndarray, dict[str, int]]:
-    """A column of the weights for each row's group, and how many columns each source has.
-
-    The dataset is one source and each far set another, so adding a far set moves no other figure.
-    """
-    source = scores["set"].where(~scores["set"].isin(["known", "near"]), "").to_numpy()
-    columns, sizes = np.empty(len(scores), np.int64), dict[str, int]()
-    for name in sorted(set(source)):
-        rows = source == name
-        groups, inverse = np.unique(scores["group"].to_numpy()[rows], return_inverse=True)
-        columns[rows] = inverse + sum(sizes.values())
-        sizes[name] = len(groups)
-    return columns, sizes
-
-
-def _weightings(sizes: dict[str, int], rounds: int) -> Iterator[np.ndarray]:
-    """All ones, then the rounds, each with a last column of zero.
-
-    RandomState's stream is the same in every numpy release.
-    """
-    yield np.r_[np.ones(sum(sizes.values())), 0]
-    streams = [(np.random.RandomState(zlib.crc32(name.encode())), n) for name, n in sizes.items()]
-    for _ in range(rounds):
-        drawn = [np.bincount(random.randint(n, size=n), minlength=n) for random, n in streams]
-        yield np.concatenate([*drawn, [0.0]])
+CELLS = 1 << 23
+"""Samples x rounds worked on at once."""
 
 
 def replicates(
-    scores: pd.DataFrame,
+    scores: Scores,
     reject_rate: float = 0.05,
     fixed: Sequence[float] | None = None,
     rounds: int = ROUNDS,
     among: np.ndarray | None = None,
     mn: float = 0.05,
+    keys: Sequence[str] | None = None,
+    family: str | None = None,
 ) -> Figures:
     """Each metric's mean over folds: first on the table itself, then in each round.
 
     A round draws groups once for all folds and, unless the thresholds are `fixed`, calibrates
-    again. `among` picks the test rows to measure, leaving calibration as it is.
+    again. `among` picks the test rows to measure, leaving calibration as it is, and `keys` the
+    metrics. Tables of one `family` draw a group equally often, whichever other groups they have.
     """
-    if not np.isfinite(scores["score"]).all():
+    table = Columns.of(scores)
+    if not np.isfinite(table.score).all():
         raise OsrbenchError("The scores table has NaN or infinite scores.")
-    columns, sizes = _sources(scores)
-    if among is not None:  # the others get the last column, whose weight is zero
-        columns = np.where(among | (scores["part"] == "validation"), columns, -1)
-    table = scores.assign(column=columns)
-    classes = sorted({*table["label"][table["set"] == "known"], *table["predicted"]})
-    folds = {n: Fold.of(table[table["fold"] == n], classes) for n in sorted(set(table["fold"]))}
-    weightings, drawing = _weightings(sizes, rounds), threading.Lock()
-    step = max(1, CELLS * len(folds) // len(table))
-    starts = itertools.count(0, step)
+    folds = table.folds(None if among is None else np.asarray(among))
+    step = max(1, CELLS * len(folds) // len(table.score))
+    drawn = enumerate(draws.weights(table.groups[1], family, rounds, step))
+    drawing = threading.Lock()
 
     @np.errstate(divide="ignore", invalid="ignore")
     def next_rounds(_: int) -> tuple[int, list[str], np.ndarray]:
         with drawing:  # the rounds come from one stream, in order
-            start, weights = next(starts), np.array(list(itertools.islice(weightings, step)))
-        each = []
+            place, weights = next(drawn)
+        each, absent = [], np.full(weights.shape[1], np.nan)
         for n, fold in folds.items():
             limit = (
-                np.full(len(weights), fixed[n]) if fixed else thresholds(fold, weights, reject_rate)
+                np.full_like(absent, fixed[n]) if fixed else thresholds(fold, weights, reject_rate)
             )
-            each.append(figures(fold, weights, limit, mn))
-        keys = list(dict.fromkeys(key for fold in each for key in fold))
-        absent = np.full(len(weights), np.nan)
-        values = np.array([[fold.get(key, absent) for key in keys] for fold in each])
-        return start, keys, np.nansum(values, 0) / (~np.isnan(values)).sum(0)
+            each.append(figures(fold, weights, limit, mn, keys))
+        names = list(dict.fromkeys(key for fold in each for key in fold))
+        values = np.array([[fold.get(key, absent) for key in names] for fold in each])
+        mean = np.nansum(values, 0) / (~np.isnan(values)).sum(0) if len(each) > 1 else values[0]
+        return place, names, mean.round(12).clip(0, 1) + 0.0
 
-    _, keys, chunks = zip(
+    _, names, chunks = zip(
         *sorted(in_place_of_blas_threads(next_rounds, range(0, rounds + 1, step))), strict=True
     )
-    return dict(zip(keys[0], np.hstack(chunks).round(12).clip(0, 1) + 0.0, strict=True))
+    return dict(zip(names[0], np.hstack(chunks), strict=True))
 
 
-def _support(test: pd.DataFrame, key: str) -> int:
-    """How many independent groups a metric rests on."""
-    known = test[test["set"] == "known"]
-    name, unknown_set, label = catalogue.parse(key)
-    if label is not None:
-        return known["group"][(known["label"] == label) == (name == "sensitivity")].nunique()
-    count = test["group"][test["set"] == (unknown_set or "known")].nunique()
-    return count if name == "ncs" else min(count, known["group"].nunique())
+def intervals(rounds: Mapping[str, np.ndarray]) -> dict[str, dict[str, float]]:
+    """Each figure on the table itself, and the middle 95% of the rounds that define it."""
+    if not rounds:
+        return {}
+    values = np.array(list(rounds.values()))
+    ordered = np.sort(values[:, 1:])  # NaN comes last
+    last = np.maximum((~np.isnan(ordered)).sum(1, keepdims=True) - 1, 0)
+    share, below = np.modf(last * [0.025, 0.975])
+    low, high = (
+        np.take_along_axis(ordered, i.astype(int), 1) for i in (below, below + (share > 0))
+    )
+    ends = np.c_[values[:, 0], low + (high - low) * share].tolist()
+    return {
+        key: dict(zip(("value", "low", "high"), row, strict=True))
+        for key, row in zip(rounds, ends, strict=True)
+    }
 
 
 def interval(values: np.ndarray) -> dict[str, float]:
-    """The figure on the table itself, and the middle 95% of its rounds."""
-    low, high = np.nanquantile(values[1:], [0.025, 0.975])
-    return {"value": float(values[0]), "low": float(low), "high": float(high)}
+    return intervals({"": values})[""]
 
 
-def summarise(rounds: Figures, test: pd.DataFrame) -> dict[str, dict[str, float]]:
-    """The metrics of `replicates`, measured on these test rows."""
-    summary = {key: interval(values) for key, values in rounds.items() if not np.isnan(values[0])}
-    for key, metric in summary.items():
-        if (value := metric["value"]) in (0, 1):
-            # Resampling cannot show an error that was never seen: use the exact binomial bound.
-            unseen = 1 - 0.025 ** (1 / _support(test, key))
-            metric["low"] = float(min(metric["low"], max(value - unseen, 0)))
-            metric["high"] = float(max(metric["high"], min(value + unseen, 1)))
-    return summary
+def _supports(table: Columns, test: np.ndarray, keys: Sequence[str]) -> list[int]:
+    """How many independent groups each metric rests on."""
+    groups, known, count = table.groups[0], test & table.known, len(table.classes)
+    sets = {n: len(np.unique(groups[test & table.has("set", n)])) for n in table.coded("set")[1]}
+    pairs = np.unique(groups[known] * count + table.places("label", table.classes)[known])
+    group, label = np.divmod(pairs, count)
+    alone = np.bincount(group)[group] == 1
+    of_class = {
+        "sensitivity": np.bincount(label, minlength=count),
+        "specificity": sets["known"] - np.bincount(label[alone], minlength=count),
+    }
+    places = {name: place for place, name in enumerate(table.classes)}
+    return [
+        int(of_class[name][places[label]])
+        if label is not None
+        else min(sets[of or "known"], sets[of if of and name == "ncs" else "known"])
+        for name, of, label in map(catalogue.parse, keys)
+    ]
 
 
 def evaluate(
-    scores: pd.DataFrame,
+    scores: Scores,
     reject_rate: float = 0.05,
     fixed: Sequence[float] | None = None,
     among: np.ndarray | None = None,
@@ -132,5 +116,16 @@ def evaluate(
     `fixed` holds each fold's threshold, if the detector set them itself. `among` is a mask of the
     rows to measure, for a breakdown. `mn=0.0492` gives `ncs_at_mn4_92` in place of `ncs_at_mn5`.
     """
-    test = scores[(scores["part"] == "test") & (True if among is None else among)]
-    return summarise(replicates(scores, reject_rate, fixed, among=among, mn=mn), test)
+    table = Columns.of(scores)
+    rounds = replicates(table, reject_rate, fixed, among=among, mn=mn)
+    summary = intervals({key: values for key, values in rounds.items() if not np.isnan(values[0])})
+    # Resampling cannot show an error that was never seen: use the exact binomial bound.
+    extreme = [key for key, metric in summary.items() if metric["value"] in (0, 1)]
+    test = table.test if among is None else table.test & np.asarray(among)
+    for key, support in zip(
+        extreme, _supports(table, test, extreme) if extreme else (), strict=True
+    ):
+        metric, unseen = summary[key], 1 - 0.025 ** (1 / support)
+        metric["low"] = min(metric["low"], max(metric["value"] - unseen, 0.0))
+        metric["high"] = max(metric["high"], min(metric["value"] + unseen, 1.0))
+    return summary

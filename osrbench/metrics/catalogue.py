@@ -119,3 +119,8 @@ def heading(text: str) -> str:
 
 def titles(about: str) -> dict[str, str]:
     return {name: each.title for name, each in MEASURES.items() if each.about == about}
+
+
+def sign(text: str) -> int:
+    """1 if more of this metric is better, and -1 if less is."""
+    return 1 if MEASURES[parse(text).name].higher_is_better else -1

@@ -3,23 +3,23 @@
 from collections.abc import Sequence
 
 import numpy as np
-import pandas as pd
+
+from osrbench.metrics.columns import Columns, Scores
 
 
-def confusion(scores: pd.DataFrame, classes: Sequence[str]) -> dict[str, dict[str, list[int]]]:
+def confusion(scores: Scores, classes: Sequence[str]) -> dict[str, dict[str, list[int]]]:
     """Test counts over all folds: a row for each class, and one for each unknown set.
 
     The columns are the classes in order, then "new".
     """
-    test = scores[scores["part"] == "test"]
-    called = pd.Index(classes).get_indexer(pd.Index(test["predicted"]))
-    test = test.assign(column=np.where(test["rejected"], len(classes), called))
-    known = test["set"] == "known"
+    table, width = Columns.of(scores), len(classes) + 1
+    called = np.where(table.scores["rejected"], len(classes), table.places("predicted", classes))
 
-    def rows(table: pd.DataFrame, key: str) -> dict[str, list[int]]:
-        return {
-            str(name): np.bincount(part["column"], minlength=len(classes) + 1).tolist()
-            for name, part in table.groupby(key)
-        }
+    def counts(rows: np.ndarray, column: str) -> dict[str, list[int]]:
+        names = table.texts(column, rows)
+        cells = table.places(column, names)[rows] * width + called[rows]
+        found = np.bincount(cells, minlength=len(names) * width).reshape(-1, width)
+        return dict(zip(names, found.tolist(), strict=True))
 
-    return {"known": rows(test[known], "label"), "new": rows(test[~known], "set")}
+    known, new = table.test & table.known, table.test & ~table.known
+    return {"known": counts(known, "label"), "new": counts(new, "set")}

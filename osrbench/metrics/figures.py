@@ -1,153 +1,150 @@
 """Every metric of one fold, for many weightings of its samples at once.
 
-A weighting is one row of a rounds x samples array. All ones gives the metric itself, and a
-bootstrap round counts how often each sample was drawn. What a round leaves undefined is NaN.
+A weighting is one column of a groups x rounds array. All ones gives the metric itself, and a
+bootstrap round counts how often each group was drawn. What a round leaves undefined is NaN.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property, partial
 
 import numpy as np
-import pandas as pd
 
 from osrbench.metrics import catalogue
+from osrbench.metrics.tally import Tally, by_class, running
 from osrbench.metrics.threshold import TOLERANCE, rank
 
 Figures = dict[str, np.ndarray]
-
-
-@dataclass(frozen=True)
-class Scored:
-    """Samples in order of score, each with the column of its group in the weights."""
-
-    scores: np.ndarray
-    groups: np.ndarray
+SAMPLE = np.dtype(
+    [("score", float), ("group", int), ("label", int), ("predicted", int), ("in_top3", bool)]
+)
+"""Its group is a row of the weights, and its classes are places in the list of classes."""
 
 
 @dataclass(frozen=True)
 class Fold:
+    """Each part's samples, in order of score."""
+
     classes: Sequence[str]
-    validation: Scored
-    known: Scored
-    labels: np.ndarray
-    predicted: np.ndarray
-    in_top3: np.ndarray
-    unknown: dict[str, Scored]
-
-    @classmethod
-    def of(cls, table: pd.DataFrame, classes: Sequence[str]) -> Fold:
-        """From one fold's rows of a scores table, with a `column` for each row's group."""
-
-        def scored(rows: pd.DataFrame) -> Scored:
-            return Scored(rows["score"].to_numpy(), rows["column"].to_numpy())
-
-        table = table.sort_values("score", kind="stable")
-        sets = {str(name): rows for name, rows in table[table["part"] == "test"].groupby("set")}
-        known = sets.pop("known")
-        label, first, second, third = (
-            pd.Index(classes).get_indexer(pd.Index(known[name]))
-            for name in ("label", "predicted", "second", "third")
-        )
-        return cls(
-            classes,
-            scored(table[table["part"] == "validation"]),
-            scored(known),
-            label,
-            first,
-            (label == first) | (label == second) | (label == third),
-            {name: scored(sets[name]) for name in sorted(sets, key=lambda n: (n != "near", n))},
-        )
+    validation: np.ndarray
+    known: np.ndarray
+    unknown: Mapping[str, np.ndarray]
 
 
-def _running(weights: np.ndarray) -> np.ndarray:
-    """Column i holds the weight of the first i samples."""
-    totals = np.empty((len(weights), weights.shape[1] + 1))
-    totals[:, 0] = 0
-    np.cumsum(weights, axis=1, out=totals[:, 1:])
-    return totals
-
-
-def _reaching(running: np.ndarray, target: np.ndarray, scores: np.ndarray) -> np.ndarray:
-    """The score of the sample that brings each round's running weight to its target."""
-    reached = running[:, 1:] >= (target - TOLERANCE)[:, None]
-    reached[:, -1] = True
-    return scores[reached.argmax(1)]
-
-
-def _up_to(
-    running: np.ndarray, scores: np.ndarray, limit: np.ndarray, strict: bool = False
-) -> np.ndarray:
-    """Each round's weight of samples that score at most its limit, or less if strict."""
-    index = np.searchsorted(scores, limit, "left" if strict else "right")
-    return np.asarray(running[np.arange(len(running)), index])
-
-
-def _by_class(weights: np.ndarray, keys: np.ndarray, count: int) -> np.ndarray:
-    cells = np.arange(len(weights))[:, None] * count + keys
-    return np.bincount(cells.ravel(), weights.ravel(), len(weights) * count).reshape(-1, count)
+def _tally(weights: np.ndarray, samples: np.ndarray) -> Tally:
+    return Tally(samples["score"].copy(), running(weights, samples["group"]))
 
 
 def thresholds(fold: Fold, weights: np.ndarray, reject_rate: float) -> np.ndarray:
     """Each round's calibrated threshold. A round that draws too few takes its highest score."""
-    running = _running(weights.take(fold.validation.groups, 1))
-    target = np.minimum(rank(running[:, -1], reject_rate), running[:, -1])
-    return _reaching(running, target, fold.validation.scores)
+    tally = _tally(weights, fold.validation)
+    return tally.reaching(np.minimum(rank(tally.total, reject_rate), tally.total))
 
 
-def figures(fold: Fold, weights: np.ndarray, threshold: np.ndarray, mn: float) -> Figures:
-    scores, count = fold.known.scores, len(fold.classes)
-    known = weights.take(fold.known.groups, 1)
-    correct = known * (fold.labels == fold.predicted)
-    actual = _by_class(known, fold.labels, count)
-    hits = _by_class(correct, fold.labels, count)
-    called = _by_class(known, fold.predicted, count)
-    present = (actual > 0).sum(1)
-    # With these weights every class that is present counts the same, as MN requires.
-    evened = _running(known / (np.maximum(actual, 1) * present[:, None]).take(fold.labels, 1))
-    kept, kept_correct = _running(known), _running(correct)
-    total = kept[:, -1]
-    sensitivity = hits / actual
-    specificity = 1 - (called - hits) / (total[:, None] - actual)
-    result = {
-        "top1": kept_correct[:, -1] / total,
-        "top3": known @ fold.in_top3 / total,
-        "balanced_accuracy": np.nansum(sensitivity, axis=1) / present,
-        "reject_rate": 1 - _up_to(kept, scores, threshold) / total,
-        "mn": evened[:, -1] - _up_to(evened, scores, threshold),
+class _Known:
+    """What the metrics need of the known test samples. Each part is computed when first used."""
+
+    def __init__(self, fold: Fold, weights: np.ndarray, threshold: np.ndarray, mn: float) -> None:
+        self.samples, self.count = fold.known, len(fold.classes)
+        self.weights, self.threshold, self.mn = weights, threshold, mn
+        self.is_correct = fold.known["label"] == fold.known["predicted"]
+        self.all = _tally(weights, fold.known)
+
+    @cached_property
+    def correct(self) -> Tally:
+        return _tally(self.weights, self.samples[self.is_correct])
+
+    @cached_property
+    def actual(self) -> np.ndarray:
+        return by_class(self.weights, self.samples["group"], self.samples["label"], self.count)
+
+    @cached_property
+    def present(self) -> np.ndarray:
+        return (self.actual > 0).sum(0)
+
+    def _mistakes(self, by: str) -> np.ndarray:
+        wrong = self.samples[~self.is_correct]
+        return by_class(self.weights, wrong["group"], wrong[by], self.count)
+
+    @cached_property
+    def sensitivity(self) -> np.ndarray:
+        return (self.actual - self._mistakes("label")) / self.actual
+
+    @cached_property
+    def specificity(self) -> np.ndarray:
+        return 1 - self._mistakes("predicted") / (self.all.total - self.actual)
+
+    @cached_property
+    def evened(self) -> Tally:
+        """The most novel samples, weighted so that every class that is present counts the same.
+
+        They are all those above a threshold, and enough to weigh more than `mn`.
+        """
+        enough = self.mn * self.actual.max(0) * self.present + 1
+        start = min(
+            self.all.place(self.all.total - enough).min(),
+            self.all.scores.searchsorted(self.threshold.min()),
+        )
+        top, factors = self.samples[start:], 1 / (np.maximum(self.actual, 1) * self.present)
+        return Tally(
+            top["score"].copy(), running(self.weights, top["group"], factors[top["label"]])
+        )
+
+    def formulas(self) -> dict[str, Callable[[], np.ndarray]]:
+        total, missed = self.all.total, self.samples["group"][~self.samples["in_top3"]]
+        return {
+            "top1": lambda: self.correct.total / total,
+            "top3": lambda: (total - running(self.weights, missed)[-1]) / total,
+            "balanced_accuracy": lambda: np.nansum(self.sensitivity, axis=0) / self.present,
+            "reject_rate": lambda: 1 - self.all.up_to(self.threshold) / total,
+            "mn": lambda: self.evened.total - self.evened.up_to(self.threshold),
+        }
+
+
+def _precision(known: Tally, novel: Tally) -> np.ndarray:
+    """The sum, over the unknowns, of the precision of calling all that score as high new."""
+    caught = novel.running[-1] - novel.running.take(novel.scores.searchsorted(novel.scores), 0)
+    wrong = known.running[-1] - known.running.take(known.scores.searchsorted(novel.scores), 0)
+    precision = np.add(caught, wrong, dtype=float)
+    np.divide(caught, np.maximum(precision, 1, out=precision), out=precision)
+    return np.multiply(precision, np.diff(novel.running, axis=0), out=precision).sum(0)
+
+
+def _of_set(known: _Known, novel: Tally) -> dict[str, Callable[[], np.ndarray]]:
+    kept, limit = known.all, known.threshold
+    caught = novel.total - novel.up_to(limit)
+    # All but NCS set unknowns against knowns, and need some of each.
+    size, total = np.where(kept.total * novel.total > 0, [novel.total, kept.total], np.nan)
+
+    def ncs_at_mn() -> np.ndarray:
+        return 1 - novel.up_to(known.evened.reaching(known.evened.total - known.mn)) / size
+
+    def fpr() -> np.ndarray:
+        first_caught = novel.reaching(np.floor(size - 0.95 * size + TOLERANCE) + 1)
+        return (total - kept.up_to(first_caught, strict=True)) / total
+
+    return {
+        "ncs": lambda: caught / novel.total,
+        "accuracy": lambda: (known.correct.up_to(limit) + caught) / (total + size),
+        f"ncs_at_mn{100 * known.mn:g}".replace(".", "_"): ncs_at_mn,
+        "auroc": lambda: kept.pairs_below(novel) / (size * total),
+        "aupr": lambda: _precision(kept, novel) / size,
+        "fpr_at_95_caught": fpr,
+        "fnr_at_95_kept": lambda: novel.up_to(kept.reaching(0.95 * total)) / size,
+        "oscr": lambda: known.correct.pairs_below(novel) / (size * total),
     }
-    at_mn = _reaching(evened, np.full(len(total), 1 - mn), scores)
-    at_95_kept = _reaching(kept, 0.95 * total, scores)
-    right_and_kept = _up_to(kept_correct, scores, threshold)
 
-    for name, unknown in fold.unknown.items():
-        novel = weights.take(unknown.groups, 1)
-        missed = _running(novel)
-        size = missed[:, -1]
-        below = np.searchsorted(scores, unknown.scores, "left")
-        through = np.searchsorted(scores, unknown.scores, "right")
-        ties = np.searchsorted(unknown.scores, unknown.scores)
-        caught = size - _up_to(missed, unknown.scores, threshold)
-        true_alarms = size[:, None] - missed.take(ties, 1)
-        alarms = true_alarms + total[:, None] - kept.take(below, 1)
-        at_95_caught = _reaching(_running(novel[:, ::-1]), 0.95 * size, unknown.scores[::-1])
-        false_alarms = total - _up_to(kept, scores, at_95_caught, strict=True)
-        pairs = 2 * size * total
-        values = {
-            "accuracy": (right_and_kept + caught) / (total + size),
-            f"ncs_at_mn{100 * mn:g}".replace(".", "_"): 1
-            - _up_to(missed, unknown.scores, at_mn) / size,
-            "auroc": (novel * (kept.take(below, 1) + kept.take(through, 1))).sum(1) / pairs,
-            "aupr": (novel * true_alarms / np.maximum(alarms, 1)).sum(1) / size,
-            "fpr_at_95_caught": false_alarms / total,
-            "fnr_at_95_kept": _up_to(missed, unknown.scores, at_95_kept) / size,
-            "oscr": (novel * (kept_correct.take(below, 1) + kept_correct.take(through, 1))).sum(1)
-            / pairs,
-        }
-        result[catalogue.key("ncs", name)] = caught / size
-        result |= {
-            catalogue.key(key, name): np.where(pairs > 0, value, np.nan)
-            for key, value in values.items()
-        }
-    for name, per_class in (("sensitivity", sensitivity), ("specificity", specificity)):
-        result |= {f"{name}.{label}": per_class[:, i] for i, label in enumerate(fold.classes)}
-    return result
+
+def figures(
+    fold: Fold, weights: np.ndarray, threshold: np.ndarray, mn: float, keys: Sequence[str] | None
+) -> Figures:
+    """Those of `keys` that the fold has, or else all."""
+    known = _Known(fold, weights, threshold, mn)
+    formulas = known.formulas()
+    for name, samples in fold.unknown.items():
+        of_set = _of_set(known, _tally(weights, samples))
+        formulas |= {catalogue.key(key, name): formula for key, formula in of_set.items()}
+    for name in ("sensitivity", "specificity"):
+        for number, label in enumerate(fold.classes):
+            formulas[f"{name}.{label}"] = partial(lambda n, c: getattr(known, n)[c], name, number)
+    return {key: formulas[key]() for key in keys or formulas if key in formulas}

@@ -1,10 +1,13 @@
-"""Paired differences. Records of one task draw the same groups in every bootstrap round."""
+"""Paired differences. Both sides draw the same groups in every bootstrap round."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+
+import numpy as np
 
 from osrbench.errors import OsrbenchError
 from osrbench.metrics import catalogue
-from osrbench.metrics.bootstrap import interval
+from osrbench.metrics.bootstrap import intervals
 from osrbench.records.schema import Metric, Record
 from osrbench.records.verify import VerifiedRecord
 
@@ -46,17 +49,18 @@ def require_one_task(first: VerifiedRecord, second: VerifiedRecord) -> None:
         )
 
 
-def difference(first: VerifiedRecord, second: VerifiedRecord, key: str) -> Difference:
-    gap = interval(first.rounds[key] - second.rounds[key])
-    return Difference(first.record.metrics[key], second.record.metrics[key], **gap)
+def paired(
+    first: Mapping[str, Metric], second: Mapping[str, Metric], gaps: Mapping[str, np.ndarray]
+) -> dict[str, Difference]:
+    """`gaps` holds the rounds of the first less those of the second."""
+    return {key: Difference(first[key], second[key], **gap) for key, gap in intervals(gaps).items()}
 
 
 def differences(first: VerifiedRecord, second: VerifiedRecord) -> dict[str, Difference]:
     require_one_task(first, second)
-    theirs = {(far.name, far.hash) for far in second.record.far}
-    others = {f.name for f in first.record.far if (f.name, f.hash) not in theirs}
-    return {
-        key: difference(first, second, key)
-        for key in first.record.metrics
-        if key in second.record.metrics and catalogue.parse(key).set not in others
-    }
+    ours, theirs = first.record, second.record
+    shared = {(far.name, far.hash) for far in theirs.far}
+    others = {far.name for far in ours.far if (far.name, far.hash) not in shared}
+    keys = [k for k in ours.metrics if k in theirs.metrics and catalogue.parse(k).set not in others]
+    a, b = first.rounds(keys), second.rounds(keys)
+    return paired(ours.metrics, theirs.metrics, {key: a[key] - b[key] for key in keys})

@@ -73,7 +73,9 @@ def _unpacked(data: bytes, columns: Mapping[str, type]) -> pa.Table:
 def decode(data: bytes, columns: Mapping[str, type], path: Path) -> pd.DataFrame:
     """A table with exactly these columns and types, and a value in every cell."""
     try:
-        table: pd.DataFrame = _unpacked(data, columns).to_pandas(ignore_metadata=True)
+        table: pd.DataFrame = _unpacked(data, columns).to_pandas(
+            ignore_metadata=True, use_threads=False
+        )
     except (pa.ArrowException, ValueError, OSError) as error:
         raise OsrbenchError(f"Cannot read {path}: {str(error).rstrip('.')}.") from None
     return table

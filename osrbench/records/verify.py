@@ -1,16 +1,18 @@
 """All that can be checked about one record, from its files alone."""
 
 import itertools
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 
-from osrbench.errors import OsrbenchError, a_few
+from osrbench.errors import OsrbenchError, a_few, refuse
 from osrbench.metrics import bootstrap
+from osrbench.metrics.columns import Columns, Scores
 from osrbench.metrics.confusion import confusion
 from osrbench.metrics.figures import Figures
 from osrbench.metrics.threshold import calibrate
@@ -21,33 +23,65 @@ from osrbench.storage import cache
 from osrbench.storage.hashing import digest
 
 TOLERANCE = 1e-9
-IDENTITY = ["fold", "part", "set", "id", "label", "group"]
+IDENTITY = ["set", "id", "fold", "part", "label", "group"]
 EDITED = "Its settings have been edited: they do not give its hashes."
 
 type Rules = Callable[[Record, pd.DataFrame], Iterable[str]]
+type Depth = Literal["fresh", "cached", "light"]
+"""Whether a record's own bootstrap is run again: always, for scores not seen before, or never."""
 
 
 @dataclass(frozen=True, eq=False)
 class VerifiedRecord:
-    """A record that has passed, with what was read and computed on the way."""
+    """A record that has passed. Its scores stay on the disk, since a suite has thousands."""
 
     record: Record
-    scores: pd.DataFrame
-    rounds: Figures
-    """Each metric on the table itself, then in each bootstrap round."""
+    unknown_groups: int
+    """How many independent samples of the held-out classes it tested."""
+    drawn: Figures = field(default_factory=dict, kw_only=True)
+
+    @property
+    def scores(self) -> pd.DataFrame:
+        return load_scores(self.record)
 
     @cached_property
     def samples(self) -> str:
-        """Equal for records whose bootstrap rounds draw the same samples of the dataset."""
-        rows = self.scores[self.scores["set"].isin(["known", "near"])][IDENTITY]
-        return digest(rows.sort_values(["fold", "id"]).to_dict("list"))
+        """Equal for records that have scored the same samples of the dataset."""
+        rows = self.scores[IDENTITY]
+        rows = rows[rows["set"].isin(["known", "near"])].sort_values(["fold", "id"])
+        return digest([rows[name].tolist() for name in IDENTITY])
+
+    def rounds(self, keys: Sequence[str], scores: Scores | None = None) -> Figures:
+        """These metrics on the table itself, then in rounds that all of a dataset's tasks share."""
+        if lacking := [key for key in keys if key not in self.drawn]:
+            self.drawn.update(_shared_rounds(self.record, lacking, scores))
+        return {key: self.drawn[key] for key in keys}
 
 
-def _is_unedited(record: Record) -> bool:
-    if record.schema_version > 1:
-        named = record.name.startswith(name_for(record, record.detector))
-        return named and record.checksum == checksum(record)
-    # Version 1 has no checksum, and its name hashes all that was known before training.
+def _shared_rounds(record: Record, keys: Sequence[str], scores: Scores | None) -> Figures:
+    options, fixed = record.protocol.options, record.fixed_thresholds
+    # A dataset goes by its classes here, since two files of arrays may hold the same samples.
+    family = digest(sorted({*record.task.classes, *options.unknown, *options.exclude}))
+
+    def compute() -> Figures:
+        table = load_scores(record) if scores is None else scores
+        found = bootstrap.replicates(table, options.reject_rate, fixed, keys=keys, family=family)
+        # One task's round that drew no unknown must not leave a whole suite's round undefined.
+        return {key: np.where(np.isnan(each), each[0], each) for key, each in found.items()}
+
+    rounds = cache.arrays("rounds", digest(_inputs(record), family, keys), compute)
+    values = {key: {"value": each[0]} for key, each in rounds.items()}
+    refuse([f"{record.folder}: {problem}" for problem in _metrics(record, values, keys)])
+    return rounds
+
+
+def _inputs(record: Record) -> str:
+    rate, fixed = record.protocol.options.reject_rate, record.fixed_thresholds
+    return digest(record.scores_hash, rate, fixed, bootstrap.METRIC_VERSION)
+
+
+def first_version_name(record: Record) -> str:
+    """Version 1 has no checksum, and its name hashes all that was known before training."""
     fitted = {"chosen", "linear_probe", "calibrated"}
     fields = record.model_dump(
         mode="json",
@@ -57,7 +91,14 @@ def _is_unedited(record: Record) -> bool:
     )
     detector = fields.pop("detector")
     hashed = digest(fields, detector, record.metric_version)[:12]
-    return record.name == prefix(record, record.detector) + hashed
+    return prefix(record, record.detector) + hashed
+
+
+def _is_unedited(record: Record) -> bool:
+    if record.schema_version == 1:
+        return record.name == first_version_name(record)
+    named = record.name.startswith(name_for(record, record.detector))
+    return named and record.checksum == checksum(record)
 
 
 def _fields(record: Record) -> Iterator[str]:
@@ -70,86 +111,100 @@ def _fields(record: Record) -> Iterator[str]:
         yield "It names a class or a set twice."
 
 
-def _rows(record: Record, scores: pd.DataFrame) -> Iterator[str]:
-    expected: dict[Hashable, int] = {}
-    for fold, counts in enumerate(record.task.counts):
-        tested = {"known": counts.known, "near": counts.near} | {f.name: f.size for f in record.far}
-        expected |= {(fold, "test", name): size for name, size in tested.items() if size}
-        expected[fold, "validation", "known"] = counts.validation
-    found = scores.groupby(["fold", "part", "set"]).size().to_dict()
-    if found != expected or not all(counts.known for counts in record.task.counts):
+def _rows(record: Record, table: Columns) -> Iterator[str]:
+    sets, folds = ["known", "near", *(far.name for far in record.far)], len(record.task.counts)
+    kind = np.where(table.test, table.places("set", sets), -1)
+    kind[table.known & table.has("part", "validation")] = len(sets)
+    far = [each.size for each in record.far]
+    expected = [n for c in record.task.counts for n in (c.known, c.near, *far, c.validation)]
+    if (
+        ((kind < 0) | (table.fold < 0) | (table.fold >= folds)).any()
+        or np.bincount(table.fold * (len(sets) + 1) + kind, None, len(expected)).tolist()
+        != expected
+        or not all(counts.known for counts in record.task.counts)
+    ):
         yield "Its scores table does not have the number of samples that it states."
-    if scores.duplicated(["fold", "set", "id"]).any():
+    ids = table.scores["id"].array.factorize()[0]
+    samples = np.sort((table.fold * len(sets) + table.places("set", sets)) * len(ids) + ids)
+    if (samples[1:] == samples[:-1]).any():
         yield "Its scores table has a sample twice in one fold."
     classes, unknown = record.task.classes, record.protocol.options.unknown
     for name, labels in (("known", classes), ("near", unknown)):
-        if not scores["label"][scores["set"] == name].isin(labels).all():
+        if not table.has("label", *labels)[table.has("set", name)].all():
             yield f"Its {name} samples have labels that are not {name} classes."
-    ranks = [scores[name] for name in ("predicted", "second", "third")]
-    allowed = [classes, classes, classes if len(classes) > 2 else [""]]
-    if any((a == b).any() for a, b in itertools.combinations(ranks, 2)) or not all(
-        rank.isin(names).all() for rank, names in zip(ranks, allowed, strict=True)
+    ranks = [table.places(name, classes) for name in ("predicted", "second")]
+    ranks += [
+        table.places("third", classes) if len(classes) > 2 else 3 * table.has("third", "") - 1
+    ]
+    if np.min(ranks, initial=0) < 0 or any(
+        (a == b).any() for a, b in itertools.combinations(ranks, 2)
     ):
         yield "Its three likeliest classes must be known, and differ from each other."
-    if not np.isfinite(scores["score"]).all():
+    if not np.isfinite(table.score).all():
         yield "It has NaN or infinite scores."
 
 
-def _decisions(record: Record, scores: pd.DataFrame) -> Iterator[str]:
-    validation = scores[scores["part"] == "validation"]
+def _decisions(record: Record, table: Columns) -> Iterator[str]:
     for fold, stated in enumerate(record.thresholds if record.detector.calibrated else ()):
-        known = validation["score"][validation["fold"] == fold].to_numpy()
+        known = table.score[~table.test & (table.fold == fold)]
         if (found := calibrate(known, record.protocol.options.reject_rate)) != stated:
             yield f"The threshold of fold {fold} is {stated!r}, and its scores give {found!r}."
-    if (scores["rejected"] != (scores["score"] > np.take(record.thresholds, scores["fold"]))).any():
+    rejected = table.score > np.take(record.thresholds, table.fold)
+    if (table.scores["rejected"].to_numpy() != rejected).any():
         yield "The column rejected does not follow from the scores and the thresholds."
-    if record.confusion.model_dump() != confusion(scores, record.task.classes):
+    if dict(record.confusion) != confusion(table, record.task.classes):
         yield "The confusion matrix does not follow from the scores."
 
 
-def _metrics(record: Record, found: Mapping[str, Mapping[str, float]]) -> Iterator[str]:
-    if odd := sorted(record.metrics.keys() ^ found.keys()):
+def _metrics(
+    record: Record, found: Mapping[str, Mapping[str, float]], stated: Iterable[str]
+) -> Iterator[str]:
+    if odd := sorted(found.keys() ^ stated):
         yield f"It lacks metrics that its scores give, or has others: {a_few(odd)}."
     wrong = [
-        f"{key} {end} is {stated:.6g}, not {found[key][end]:.6g}"
+        f"{key} {end} is {getattr(metric, end):.6g}, not {value:.6g}"
         for key, metric in record.metrics.items()
-        for end, stated in metric
-        if key in found and not abs(stated - found[key][end]) <= TOLERANCE
+        for end, value in found.get(key, {}).items()
+        if not abs(getattr(metric, end) - value) <= TOLERANCE
     ]
     if wrong:
         yield f"Its metrics do not follow from its scores: {a_few(wrong, 3)}."
 
 
-def _rounds(record: Record, scores: pd.DataFrame, cached: bool) -> Figures:
-    rate, fixed = record.protocol.options.reject_rate, record.fixed_thresholds
-
-    def compute() -> Figures:
-        return bootstrap.replicates(scores, rate, fixed)
-
-    key = digest(record.scores_hash, rate, fixed, bootstrap.METRIC_VERSION)
-    return cache.arrays("rounds", key, compute) if cached else compute()
-
-
 def verify_record(
-    folder: Path, cached: bool = False, rules: Rules = lambda *_: ()
+    folder: Path,
+    depth: Depth = "fresh",
+    rules: Rules = lambda *_: (),
+    ranked: Callable[[Record], Sequence[str]] | None = None,
 ) -> VerifiedRecord:
     """Raises an error with the problems of the first stage that has any.
 
-    With `cached`, the bootstrap of a scores file that was seen before is not run again.
-    `rules` names further problems, such as those of a board.
+    `rules` names further problems, such as those of a board. `ranked` names the metrics whose
+    rounds will be needed, which are drawn while the scores are at hand.
     """
 
-    def refuse(*stages: Iterable[str]) -> None:
-        if problems := [f"{folder}: {problem}" for problem in itertools.chain(*stages)]:
+    def stage(*checks: Iterable[str]) -> None:
+        if problems := [f"{folder}: {problem}" for problem in itertools.chain(*checks)]:
             raise OsrbenchError(*problems)
 
+    def evaluate() -> dict[str, dict[str, float]]:
+        rate = record.protocol.options.reject_rate
+        return bootstrap.evaluate(table, rate, record.fixed_thresholds)
+
     record = load_record(folder)
-    refuse(_fields(record))
-    scores = load_scores(record)
-    load_projection(record)
-    refuse(rules(record, scores), _rows(record, scores))
-    refuse(_decisions(record, scores))
-    rounds = _rounds(record, scores, cached)
-    refuse(_metrics(record, bootstrap.summarise(rounds, scores[scores["part"] == "test"])))
-    refuse([] if _is_unedited(record) else [EDITED])
-    return VerifiedRecord(record, scores, rounds)
+    stage(_fields(record))
+    table = Columns(load_scores(record))
+    stage(rules(record, table.scores), _rows(record, table))
+    stage(_decisions(record, table))
+    if depth != "light":
+        load_projection(record)
+        found = (
+            evaluate() if depth == "fresh" else cache.value("metrics", _inputs(record), evaluate)
+        )
+        stage(_metrics(record, found, record.metrics))
+    stage([] if _is_unedited(record) else [EDITED])
+    near = table.scores["group"].to_numpy()[table.has("set", "near")]
+    verified = VerifiedRecord(record, len(np.unique(near)))
+    if ranked:
+        verified.rounds(ranked(record), table)
+    return verified

@@ -14,7 +14,9 @@ import pytest
 
 import osrbench
 from osrbench import OsrbenchError
-from osrbench.records import parquet
+from osrbench.leaderboards import verify
+from osrbench.records import parquet, store
+from osrbench.records.verify import first_version_name
 from tests.support import ROOT, Thumbnails, cli, forge, make_board
 
 
@@ -188,11 +190,87 @@ def test_a_record_of_another_task_or_rate_fails_on_a_board(record):
     task = {"unknown": "grey", "folds": 2, "far": "strange", "embedder": Thumbnails}
     changes = {"split_seed": 1, "reject_rate": 0.1, "far": (), "unknown": "red"}
     for name, value in changes.items():
-        [odd] = osrbench.run(
-            "noisy", "knn-radius", out=record.folder.parent, **task | {name: value}
-        )
+        [odd] = osrbench.run("noisy", "knn-radius", **task | {name: value})
+        moved = odd.folder.rename(record.folder.with_name(odd.name))
         fails(f"{name}")
-        shutil.rmtree(odd.folder)
+        shutil.rmtree(moved)
+
+
+@pytest.mark.parametrize("part", ["", "/records", "/board.json", "/task.parquet"])
+@pytest.mark.parametrize("dangling", [False, True])
+def test_no_part_of_a_board_is_a_link(record, part, dangling):
+    path = Path(f"boards/colours{part}")
+    path.symlink_to(path.rename("outside").absolute() / ("gone" * dangling))
+    fails("no record or board" if dangling and not part else "is a link")
+
+
+def test_a_link_to_other_things_is_passed_by(record):
+    Path("data").symlink_to("noisy")
+    Path("noisy/loop").symlink_to(".")
+    assert len(osrbench.verify(".")) == 1
+
+
+def test_a_record_relabelled_as_another_dataset_fails(record):
+    forge(record, lambda fields: fields["dataset"].update(name="ham10000"))
+    fails("Its dataset is ham10000, and the board's is noisy")
+
+
+def test_a_board_relabelled_as_another_dataset_fails(record):
+    edit_json(Path("boards/colours/board.json"), "dataset", value="ham10000")
+    fails("Its dataset is noisy, and the board's is ham10000")
+
+
+def test_a_board_without_its_uncaught_far_samples_fails(record):
+    scores, path = osrbench.load_scores(record), Path("boards/colours/task.parquet")
+    uncaught = set(scores.id[(scores.set == "strange") & ~scores.rejected])
+
+    def kept(table):
+        return table[(table.set != "strange") | ~table.id.isin(uncaught)]
+
+    assert 0 < len(uncaught) < record.far[0].size
+    path.write_bytes(parquet.encode(kept(pd.read_parquet(path))))
+    digest = hashlib.sha256(path.read_bytes()).hexdigest()
+    edit_json(path.with_name("board.json"), "task_file_hash", value=digest)
+    forge(record, lambda f: f["far"][0].update(size=record.far[0].size - len(uncaught)), kept)
+    fails("task.parquet has been changed")
+
+
+def copy_of(record, **changes):
+    fields = record.model_dump() | changes
+    built = store.build_record(fields, osrbench.load_scores(record), store.load_projection(record))
+    return store.write_record(record.folder.parent, *built)
+
+
+def test_a_board_holds_one_record_of_an_entry(record):
+    copy_of(record, name=f"{record.name}-2")
+    fails("may hold one record of an entry")
+
+
+def test_of_two_old_records_of_an_entry_both_verify_and_the_first_stands():
+    source, board = ROOT / "leaderboards/pad-ufes-20-paper", Path("paper")
+    shutil.copytree(source, board, ignore=shutil.ignore_patterns("records"))
+    old = next(
+        r for r in map(osrbench.load_record, source.glob("records/*")) if r.schema_version == 1
+    )
+    fields = json.loads((old.folder / "record.json").read_text())
+    fields["detector"]["code"], fields["created"] = "0" * 64, "2999-01-01T00:00:00+00:00"
+    retry = osrbench.Record(**fields)
+    fields["name"] = first_version_name(retry)
+    for name in (old.name, fields["name"]):
+        shutil.copytree(old.folder, board / "records" / name)
+    (board / "records" / fields["name"] / "record.json").write_text(json.dumps(fields))
+    assert len(osrbench.verify(board)) == 2
+    assert [record.name for record in osrbench.leaderboard(board)[0].records] == [old.name]
+
+
+def test_processes_find_what_one_process_does(record, monkeypatch):
+    monkeypatch.setattr(verify, "WORTH_A_PROCESS", 1)
+    monkeypatch.setattr(verify, "BATCH", 1)
+    monkeypatch.setattr("os.process_cpu_count", lambda: 2)
+    shutil.copytree(record.folder, "loose/broken")
+    edit_json(Path("loose/broken/record.json"), "metrics", "top1", "low", value=0.123)
+    with pytest.raises(OsrbenchError, match=r"^loose/broken: .* top1 low is 0.123"):
+        osrbench.verify(["boards", "loose"])
 
 
 def test_an_edited_task_file_fails(record):

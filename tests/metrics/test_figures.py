@@ -7,7 +7,8 @@ from scipy.stats import norm
 from sklearn import metrics as sk
 
 import osrbench
-from osrbench.metrics import bootstrap
+from osrbench.metrics import bootstrap, draws, tally
+from osrbench.metrics.columns import Columns
 from osrbench.metrics.confusion import confusion
 
 
@@ -84,12 +85,13 @@ def test_every_metric_matches_its_definition(seed, levels):
     assert {key: found[key] for key in expected} == pytest.approx(expected)
 
 
-def test_a_round_equals_the_metrics_of_its_resampled_groups():
+@pytest.mark.parametrize("family", [None, "shared"])
+def test_a_round_equals_the_metrics_of_its_resampled_groups(family):
     scores = random_table(1)
     scores["group"] //= 3
-    rounds = bootstrap.replicates(scores, rounds=8)
-    _, *draws = bootstrap._weightings({"": scores.group.nunique()}, 8)
-    for number, counts in enumerate(draws, 1):
+    rounds = bootstrap.replicates(scores, rounds=8, family=family)
+    [weights] = draws.weights(Columns(scores).groups[1], family, 8, 9)
+    for number, counts in enumerate(weights.T):
         expected = reference(scores.loc[scores.index.repeat(counts[scores.group].astype(int))])
         assert {key: rounds[key][number] for key in expected} == pytest.approx(expected)
 
@@ -178,3 +180,51 @@ def test_the_threshold_has_the_conformal_rank(count, rate, rank):
 def test_too_few_validation_samples_are_refused():
     with pytest.raises(osrbench.OsrbenchError, match="needs 19 validation samples"):
         osrbench.calibrate(np.arange(18))
+
+
+@pytest.mark.parametrize("family", [None, "shared"])
+def test_rounds_depend_neither_on_the_chunks_nor_on_the_metrics_asked_for(monkeypatch, family):
+    scores = random_table(6)
+    whole = bootstrap.replicates(scores, rounds=20, family=family)
+    monkeypatch.setattr(bootstrap, "CELLS", 3 * len(scores))
+    for keys in (None, ["near.ncs_at_mn5"], ["specificity.b", "top3"]):
+        found = bootstrap.replicates(scores, rounds=20, keys=keys, family=family)
+        assert list(found) == (keys or list(whole))
+        np.testing.assert_allclose([*found.values()], [whole[key] for key in found], atol=1e-11)
+
+
+def test_a_group_has_the_same_weights_in_every_task_of_its_family():
+    def weights(groups, far, family="skin"):
+        sources = (("", np.array(groups).tobytes()), ("faces", np.array(far).tobytes()))
+        return next(draws.weights(sources, family, 4000, 5000))[:-1, 1:]
+
+    first, second = weights([1, 5, 9], [10, 12]), weights([0, 5], [70, 72])
+    assert (first[[1, 3, 4]] == second[1:]).all()
+    assert (first[1] != weights([1, 5, 9], [10, 12], "digits")[1]).any()
+    assert first.mean(1) == pytest.approx(1, abs=0.06)
+    assert np.cov(first) == pytest.approx(np.eye(5), abs=0.1)
+
+
+@pytest.mark.parametrize("count", [0, 1, 15, 16, 40_000])
+def test_running_totals_are_sums_past_16_bits_too(count):
+    random = np.random.default_rng(count)
+    weights = np.r_[random.integers(0, 9, (50, 3)), [[0, 0, 0]]].astype(np.int16)
+    groups = random.integers(50, size=count)
+    expected = np.r_[[[0, 0, 0]], weights[groups].cumsum(0)]
+    np.testing.assert_array_equal(tally.running(weights, groups), expected)
+
+
+def test_intervals_are_quantiles_of_the_rounds_that_define_them():
+    values = np.random.default_rng(0).random(300)
+    values[5::7] = np.nan
+    found = bootstrap.interval(values)
+    assert [found["low"], found["high"]] == pytest.approx(
+        np.nanquantile(values[1:], [0.025, 0.975])
+    )
+
+
+def test_a_perfect_class_rests_on_its_own_groups_or_on_those_of_the_others():
+    scores = table(range(6), [50] * 5, list("aaabbc")).replace({"group": {41: 40, 43: 42}})
+    found = osrbench.evaluate(scores)
+    for key, groups in {"sensitivity.a": 2, "specificity.a": 3, "specificity.c": 3}.items():
+        assert found[key]["low"] == pytest.approx(0.025 ** (1 / groups))
