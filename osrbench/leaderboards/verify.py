@@ -14,7 +14,8 @@ lazy from joblib.externals.loky import ProcessPoolExecutor
 from osrbench.console import progress
 from osrbench.errors import a_few, collecting, refuse
 from osrbench.leaderboards.board import FIXED_THRESHOLD, Board, load_board
-from osrbench.leaderboards.finding import Found, Places, find, refuse_links
+from osrbench.leaderboards.finding import Found, find, refuse_links
+from osrbench.leaderboards.finding import Places as Places
 from osrbench.leaderboards.view import View
 from osrbench.records.entry import name_for
 from osrbench.records.schema import Record

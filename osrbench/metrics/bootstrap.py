@@ -9,6 +9,7 @@ from osrbench.errors import OsrbenchError
 from osrbench.metrics import catalogue, draws
 from osrbench.metrics.columns import Columns, Scores
 from osrbench.metrics.figures import Figures, figures, thresholds
+from osrbench.metrics.referral import Referral
 from osrbench.threads import in_place_of_blas_threads
 
 METRIC_VERSION = 1
@@ -37,6 +38,7 @@ def replicates(
     if not np.isfinite(table.score).all():
         raise OsrbenchError("The scores table has NaN or infinite scores.")
     folds = table.folds(None if among is None else np.asarray(among))
+    referral = Referral.of(table, None if among is None else np.asarray(among))
     step = max(1, CELLS * len(folds) // len(table.score))
     drawn = enumerate(draws.weights(table.groups[1], family, rounds, step))
     drawing = threading.Lock()
@@ -45,16 +47,18 @@ def replicates(
     def next_rounds(_: int) -> tuple[int, list[str], np.ndarray]:
         with drawing:  # the rounds come from one stream, in order
             place, weights = next(drawn)
-        each, absent = [], np.full(weights.shape[1], np.nan)
+        each, limits, absent = [], {}, np.full(weights.shape[1], np.nan)
         for n, fold in folds.items():
-            limit = (
+            limits[n] = (
                 np.full_like(absent, fixed[n]) if fixed else thresholds(fold, weights, reject_rate)
             )
-            each.append(figures(fold, weights, limit, mn, keys))
+            each.append(figures(fold, weights, limits[n], mn, keys))
         names = list(dict.fromkeys(key for fold in each for key in fold))
+        pooled = referral.figures(weights, limits, keys)
         values = np.array([[fold.get(key, absent) for key in names] for fold in each])
         mean = np.nansum(values, 0) / (~np.isnan(values)).sum(0) if len(each) > 1 else values[0]
-        return place, names, mean.round(12).clip(0, 1) + 0.0
+        rows = np.array([*mean, *pooled.values()]).reshape(-1, len(absent))
+        return place, [*names, *pooled], rows.round(12).clip(0, 1) + 0.0
 
     _, names, chunks = zip(
         *sorted(in_place_of_blas_threads(next_rounds, range(0, rounds + 1, step))), strict=True
@@ -96,11 +100,14 @@ def _supports(table: Columns, test: np.ndarray, keys: Sequence[str]) -> list[int
         "specificity": sets["known"] - np.bincount(label[alone], minlength=count),
     }
     places = {name: place for place, name in enumerate(table.classes)}
+    pooled = Referral.of(table, test).supports()
     return [
-        int(of_class[name][places[label]])
+        pooled[key]
+        if key in pooled
+        else int(of_class[name][places[label]])
         if label is not None
         else min(sets[of or "known"], sets[of if of and name == "ncs" else "known"])
-        for name, of, label in map(catalogue.parse, keys)
+        for key, (name, of, label) in zip(keys, map(catalogue.parse, keys), strict=True)
     ]
 
 

@@ -4,7 +4,7 @@ from typing import Literal, NamedTuple
 
 
 class Measure(NamedTuple):
-    about: Literal["known", "set", "class"]
+    about: Literal["known", "set", "class", "calibration", "referral"]
     heading: str
     title: str
     meaning: str
@@ -87,6 +87,37 @@ MEASURES = {
         "Specificity",
         "Specificity",
         "The share of the other known classes that is not taken for it.",
+    ),
+    "ece": Measure(
+        "calibration",
+        "ECE",
+        "Calibration error (ECE)",
+        "The mean gap between the highest probability and how often that class is right.",
+        False,
+    ),
+    "brier": Measure(
+        "calibration",
+        "Brier",
+        "Brier score",
+        "Half the squared distance from the probabilities to the true class.",
+        False,
+    ),
+    "referred": Measure(
+        "referral",
+        "Referred",
+        "Referred",
+        "The share of the dataset's test samples that a person should look at.",
+        False,
+    ),
+    "named": Measure(
+        "referral", "Named", "Named", "The share of a protected class that is accepted as itself."
+    ),
+    "missed": Measure(
+        "referral",
+        "Missed",
+        "Missed",
+        "The share of a protected class that is neither named nor referred.",
+        False,
     ),
 }
 

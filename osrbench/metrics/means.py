@@ -26,7 +26,7 @@ def over_seeds(by_seed: Mapping[int, np.ndarray], training: str) -> np.ndarray:
     Resampling two or three seeds would give far too little. The noise belongs to a training run,
     so it cancels between two detectors as far as the seed moves both alike.
     """
-    mean, count = sum(by_seed.values()) / np.float64(len(by_seed)), len(by_seed)
+    mean, count = np.asarray(np.mean([*by_seed.values()], 0)), len(by_seed)
     if count == 1:
         return mean
     scale = special.stdtrit(count - 1, 0.975) / NORMAL / math.sqrt(count * (count - 1))
@@ -41,8 +41,10 @@ def over_tasks(
 ) -> np.ndarray:
     """The mean in which each dataset counts the same, however many tasks it has."""
     tasks = Counter(datasets)
-    parts = (value / tasks[dataset] for value, dataset in zip(values, datasets, strict=True))
-    return np.round(np.divide(sum(parts), len(tasks)), 12)
+    parts = (
+        np.asarray(value) / tasks[dataset] for value, dataset in zip(values, datasets, strict=True)
+    )
+    return np.asarray(sum(parts) / len(tasks)).round(12)
 
 
 def tied_with_best(rounds: np.ndarray) -> np.ndarray:

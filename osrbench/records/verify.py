@@ -16,6 +16,7 @@ from osrbench.metrics.columns import Columns, Scores
 from osrbench.metrics.confusion import confusion
 from osrbench.metrics.figures import Figures
 from osrbench.metrics.threshold import calibrate
+from osrbench.records import referrals
 from osrbench.records.entry import name_for, prefix
 from osrbench.records.schema import Record, Setup
 from osrbench.records.store import checksum, load_projection, load_record, load_scores
@@ -77,7 +78,9 @@ def _shared_rounds(record: Record, keys: Sequence[str], scores: Scores | None) -
 
 def _inputs(record: Record) -> str:
     rate, fixed = record.protocol.options.reject_rate, record.fixed_thresholds
-    return digest(record.scores_hash, rate, fixed, bootstrap.METRIC_VERSION)
+    return digest(
+        record.scores_hash, record.probabilities_hash, rate, fixed, bootstrap.METRIC_VERSION
+    )
 
 
 def first_version_name(record: Record) -> str:
@@ -191,18 +194,20 @@ def verify_record(
         rate = record.protocol.options.reject_rate
         return bootstrap.evaluate(table, rate, record.fixed_thresholds)
 
-    record = load_record(folder)
+    record = stated = load_record(folder)
     stage(_fields(record))
     table = Columns(load_scores(record))
     stage(rules(record, table.scores), _rows(record, table))
     stage(_decisions(record, table))
+    record = referrals.checkable(record, table)
+    stage(referrals.problems(record, table))
     if depth != "light":
         load_projection(record)
         found = (
             evaluate() if depth == "fresh" else cache.value("metrics", _inputs(record), evaluate)
         )
         stage(_metrics(record, found, record.metrics))
-    stage([] if _is_unedited(record) else [EDITED])
+    stage([] if _is_unedited(stated) else [EDITED])
     near = table.scores["group"].to_numpy()[table.has("set", "near")]
     verified = VerifiedRecord(record, len(np.unique(near)))
     if ranked:

@@ -26,7 +26,7 @@ def verified(record: Record | str | Path) -> VerifiedRecord:
     """Nothing is shown that does not follow from the record's scores."""
     with cache.bounded():
         folder = record.folder if isinstance(record, Record) else typed_path(record)
-        return verify_record(folder, cached=True)
+        return verify_record(folder, "cached")
 
 
 def _seal(path: Path, content: bytes) -> bytes:
