@@ -30,9 +30,10 @@ lazy from osrbench.deployment.model import Prediction as Prediction
 lazy from osrbench.deployment.model import predict as predict
 lazy from osrbench.errors import OsrbenchError as OsrbenchError
 lazy from osrbench.errors import suggest as suggest
+lazy from osrbench.leaderboards.compare import compare as compare
+lazy from osrbench.leaderboards.frame import table as table
 lazy from osrbench.leaderboards.publish import leaderboard as leaderboard
 lazy from osrbench.leaderboards.publish import refresh_tables as refresh_tables
-lazy from osrbench.leaderboards.verify import compare as compare
 lazy from osrbench.metrics.bootstrap import evaluate as evaluate
 lazy from osrbench.metrics.threshold import calibrate as calibrate
 lazy from osrbench.neighbours.search import Neighbours as Neighbours

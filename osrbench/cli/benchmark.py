@@ -1,6 +1,5 @@
 """The command that runs a benchmark."""
 
-import os
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,7 +9,8 @@ import osrbench
 from osrbench.cli import options
 from osrbench.cli.output import quiet_plugins, show, show_json
 from osrbench.contracts.request import MACHINE, METHOD, TASK
-lazy from osrbench.leaderboards.terminal import terminal
+from osrbench.errors import a_few, collecting, refuse
+lazy from osrbench.leaderboards.terminal import run_table
 lazy from osrbench.reports.terminal import summary
 
 
@@ -36,22 +36,22 @@ def run(
     **_: Any,
 ) -> None:
     """Train an embedder, score detectors on it, and write a record for each."""
-    failure = None
+    problems, ranking = list[str](), None
     try:
         with quiet_plugins():
             records = osrbench.run(**options.given(context))
     except osrbench.DetectorsFailed as error:
-        records, failure = list(error.records), error
+        records, problems = list(error.records), error.problems
+    on_board = board and any(each.projection_shared for each in records)
+    with collecting(problems):
+        ranking = osrbench.refresh_tables(board) if board and on_board else None
     if json:
         show_json([record.model_dump(mode="json") for record in records])
-    elif len(records) == 1:
-        show(summary(records[0]))
-        show(f"Record: {records[0].folder}")
     elif records:
-        for standings in osrbench.leaderboard(records):
-            show(terminal(standings))
-        show(f"Records: {os.path.commonpath([each.folder.absolute().parent for each in records])}")
-    if board and any(each.projection_shared for each in records):
-        osrbench.refresh_tables(board)
-    if failure:
-        raise failure
+        if len(records) == 1:
+            show(summary(records[0]))
+        if len(records) > 1 or ranking:
+            show(run_table(records, ranking))
+        folders = a_few(dict.fromkeys(each.folder.parent for each in records), 2)
+        show(f"Record: {records[0].folder}" if len(records) == 1 else f"Records: {folders}")
+    refuse(problems)
