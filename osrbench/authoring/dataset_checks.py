@@ -5,7 +5,7 @@ import re
 from osrbench.contracts.dataset import Dataset
 from osrbench.datasets.loading import load_manifest
 from osrbench.datasets.manifest import Manifest
-from osrbench.errors import OsrbenchError, refuse
+from osrbench.errors import OsrbenchError, a_few, refuse
 from osrbench.protocols.groups import find_groups
 from osrbench.protocols.task import make_task
 
@@ -37,6 +37,15 @@ def splitting(dataset: Dataset) -> None:
         make_task(manifest.table.assign(group=groups), unknown=dataset.unknown)
 
 
+def declared_classes(dataset: Dataset) -> None:
+    labels = set(_load(dataset).table["label"])
+    if not dataset.partial and (wrong := {*dataset.class_names, *dataset.dangerous} - labels):
+        raise OsrbenchError(
+            f"`class_names` or `dangerous` has {a_few(sorted(wrong))}, which no sample has as its "
+            "label. Spell them as the labels are spelt."
+        )
+
+
 def downloads(dataset: Dataset) -> None:
     for file in (file for source in dataset.sources for file in source):
         if not dataset.folder:
@@ -47,4 +56,4 @@ def downloads(dataset: Dataset) -> None:
             raise OsrbenchError(f"Write {file.name}'s checksum as sha256:<hex> or md5:<hex>.")
 
 
-CHECKS = (complete_manifest, readable_images, determinism, splitting, downloads)
+CHECKS = (complete_manifest, readable_images, determinism, splitting, declared_classes, downloads)

@@ -132,10 +132,10 @@ class Arrays(OwnData):
                     f"To split anew, give {self.name}:ignore={name}."
                 )
         numbers = [f"{row:0{len(str(count))}}" for row in range(count)]
-        if "ids" in columns:
-            columns["ids"] = without_machine(columns["ids"])
         items = []
-        for number, name in enumerate(columns.get("ids", numbers)):
+        for number, name in enumerate(
+            without_machine(columns.pop("ids")) if "ids" in columns else numbers
+        ):
             row = Row({column: values[number] for column, values in columns.items()})
             row.where = f"{self.location}, row {number}"
             items.append(Item(name, row["labels"], None, row))

@@ -34,6 +34,9 @@ QUANTITY_NAME = re.compile(
     r"(.*[\W_])?(age|âge|alter|edad|idade|età|leeftijd|年龄|年齢|возраст|year|day|week|date|time"
     r"|timestamp|height|width|weight|size|diameter|area|count|score|frame|slice|[xy])s?([\W_\d].*)?"
 )
+SITE_NAME = re.compile(
+    r"(.*_)?(site|cent(er|re)|hospital|clinic|country|device|camera)(_(id|code|name))?"
+)
 
 _DAY = r"(?:[0-2]?\d|3[01])"
 DATE = re.compile(
@@ -58,6 +61,8 @@ def follows(values: Sequence[str], others: Sequence[str]) -> bool:
 
 def holds_ids(name: str, values: Sequence[str], labels: Sequence[str]) -> bool:
     """Whether it has many different codes, names or serial numbers, and no dates or measures."""
+    if SITE_NAME.fullmatch(name):
+        return False
     distinct = {re.sub(r"^(\d+)[.,]0+$", r"\1", value.casefold()) for value in set(values)}
     if len(distinct) < 8 or _mostly(DATE, distinct) or _mostly(MEASUREMENT, distinct):
         return False
@@ -78,7 +83,7 @@ def holds_ids(name: str, values: Sequence[str], labels: Sequence[str]) -> bool:
             or (many and _share_their_class(rows))
         )
     if _mostly(re.compile(r".*\d.*"), counts):
-        return many or _mostly(re.compile(r".*\d{3}.*"), distinct)
+        return many or (total < 100 * count and _mostly(re.compile(r".*\d{3}.*"), distinct))
     names = _mostly(re.compile(r"\S+( \S+){0,3}"), counts)  # and no sentences
     return names and count >= 20 and count**2 > total and max(counts.values()) < total / 8
 

@@ -108,6 +108,10 @@ class Files:
         found = self._by_stem.get(stem.lower())
         return _one(found) if found else None
 
+    def named(self, path: Path) -> Path | None:
+        """The image that a table calls so, with or without an extension, in any folder."""
+        return self.image(path.name) or self.image(path.stem)
+
     def arrays(
         self, paths: Sequence[Path], read: Callable[[], Mapping[str, np.ndarray]]
     ) -> dict[str, np.ndarray]:

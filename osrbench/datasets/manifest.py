@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from osrbench.contracts.dataset import Dataset, Sample
-from osrbench.datasets.columns import holds_ids, is_named_as_id
+from osrbench.datasets.columns import PERSON_NAME, holds_ids, is_named_as_id
 from osrbench.datasets.copies import copy_numbers
 from osrbench.datasets.images import Images, decoder_version, read_all
 from osrbench.datasets.spelling import identities
@@ -55,7 +55,8 @@ class Manifest:
         """A column as records may hold it: a user's ids become numbers."""
         values = self.column(name)
         if self.own and (
-            is_named_as_id(name)
+            PERSON_NAME.fullmatch(name)
+            or (is_named_as_id(name) and len({*values}) > 5)
             or any(re.search(r"(?<![.,\d])\d{5}", value) for value in values)
             or holds_ids(name, values, list(self.table["label"]))
         ):

@@ -1,6 +1,7 @@
 """A user's folder of images: one sub-folder a class, or the parts of a split with tables."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from osrbench.datasets.columns import PARTS, part_named
@@ -31,27 +32,30 @@ class Folder(Listed):
         others = [p for p in files.paths if p not in images and p.name.lower() not in CLUTTER]
         split = not loose and self._has_parts([*images.values()])
         classes = {steps[split] if steps[split + 1 :] else None for steps in images.values()}
-        listed = {}
+        tables = [p for p in others if is_table(p) and len(self._steps(p)) <= 1 + split]
+        labels: dict[Path, str] = {}
         if split and (None in classes or len(classes) == 1):
-            tables = [path for path in others if is_table(path)]
-            listed = self._listed(tables, files)
-            others = [path for path in others if path not in tables]
+            labels, rows = self._listed(tables, files)
             # One part alone, of one class, may be a far set.
-            if (listed or None in classes) and (bare := images.keys() - listed.keys()):
+            if (labels or None in classes) and (bare := images.keys() - labels.keys()):
                 raise OsrbenchError(
                     f"{self.location} is divided into parts, and gives no class for "
                     f"{a_few(sorted('/'.join(images[path]) for path in bare), 3)}. Put the images "
                     "in PART/CLASS/, or list them in a table with the columns filename and class."
                 )
+        else:
+            rows = self._described(tables, files)
+        others = [path for path in others if not (rows and path in tables)]
         if others:
             self.notes.append(
                 f"{len(others):,} files are no images that osrbench reads, and were passed over: "
                 f"{a_few(('/'.join(self._steps(path)) for path in others), 3)}."
             )
-        depth = 0 if listed else max(map(len, images.values())) - split - 2
+        depth = 0 if labels else max(map(len, images.values())) - split - 2
         items = []
         for path, steps in images.items():
-            label, row = listed.get(path) or (self.name if loose else steps[split], Row())
+            label = labels.get(path) or (self.name if loose else steps[split])
+            row = rows.get(path, Row())
             name, between = "/".join(steps), steps[split + 1 : -1]
             row.where = getattr(row, "where", readable(str(path)))
             if split:
@@ -79,45 +83,60 @@ class Folder(Listed):
             )
         return False
 
-    def _listed(self, tables: Sequence[Path], files: Files) -> dict[Path, tuple[str, Row]]:
-        """The class and the row of each image that the tables list."""
-        found: dict[Path, tuple[str, Row]] = {}
+    def _sheets(self, tables: Sequence[Path]) -> Iterator[Sheet]:
         for table in tables:
-            try:
-                sheet = find_sheet(table, [self.names_for("path")])
-            except NoSuchColumn:
-                continue
-            part = part_named(self._steps(table)[0].removesuffix(table.suffix))
-            near = [p for p in files.images if part in (None, part_named(self._steps(p)[0]))]
-            for image, label, row in self._rows(sheet, Files(self.location, near)):
-                first, earlier = found.setdefault(image, (label, row))
-                if canonical(first) != canonical(label):
-                    raise OsrbenchError(
-                        f"{row.where}: {image.name} is {label!r}, and {first!r} in "
-                        f"{earlier.where}. An image needs one class."
-                    )
-        return found
+            with suppress(NoSuchColumn):
+                yield find_sheet(table, [self.names_for("path")])
 
-    def _rows(self, sheet: Sheet, files: Files) -> Iterator[tuple[Path, str, Row]]:
+    def _rows(self, sheet: Sheet, files: Files, *more: str) -> Iterator[tuple[Path | None, Row]]:
+        """Each row with its image. A table that is named after a part speaks of that part."""
         path = column_for("path", self.names_for("path"), sheet, self.name)
-        labels = self.names_for("label")
-        label = column_for("label", labels, sheet, self.name) if {*labels} & {*sheet.names} else ""
-        for row in sheet.rows([path, label] if label else [path]):
-            name = typed_path(row[path])
-            image = file_at(sheet.path.parent / name) or files.image(name.name)
-            if not (image := image or files.image(name.stem)):
-                if self.partial:
-                    continue
-                raise OsrbenchError(
-                    f"{row.where}: there is no image {row[path]}. Add it, or accept that with "
-                    f"{self.name}:partial=true."
-                )
-            yield image, row[label] if label else _marked(row, path), row
+        part = part_named(self._steps(sheet.path)[0].removesuffix(sheet.path.suffix))
+        near = [p for p in files.images if part in (None, part_named(self._steps(p)[0]))]
+        files = Files(self.location, near)
+        for row in sheet.rows([path, *more]):
+            name = typed_path(row.pop(path))
+            yield file_at(sheet.path.parent / name) or files.named(name), row
+
+    def _described(self, tables: Sequence[Path], files: Files) -> dict[Path, Row]:
+        """The rows of tables that lie beside class folders, and may say who the patients are."""
+        rows = {}
+        for table in tables:
+            with suppress(OsrbenchError):  # it may be about anything, and is then passed over
+                for sheet in self._sheets([table]):
+                    rows |= {image: row for image, row in self._rows(sheet, files) if image}
+        return rows
+
+    def _listed(
+        self, tables: Sequence[Path], files: Files
+    ) -> tuple[dict[Path, str], dict[Path, Row]]:
+        """The class and the row of each image that the tables of an export list."""
+        labels: dict[Path, str] = {}
+        rows: dict[Path, Row] = {}
+        for sheet in self._sheets(tables):
+            choices = self.names_for("label")
+            named = {*choices} & {*sheet.names}
+            column = [column_for("label", choices, sheet, self.name)] if named else []
+            for image, row in self._rows(sheet, files, *column):
+                if image:
+                    label = row[column[0]] if column else _marked(row)
+                    first = rows.setdefault(image, row)
+                    if canonical(labels.setdefault(image, label)) != canonical(label):
+                        raise OsrbenchError(
+                            f"{row.where}: {image.name} is {label!r}, and {labels[image]!r} in "
+                            f"{first.where}. An image needs one class."
+                        )
+                elif not self.partial:
+                    raise OsrbenchError(
+                        f"{row.where}: its image is missing. Add it, or accept that with "
+                        f"{self.name}:partial=true."
+                    )
+        return labels, rows
 
 
-def _marked(row: Row, path: str) -> str:
+def _marked(row: Row) -> str:
     """The class of a row that has a column for each. Those columns are taken out of it."""
-    marks = {name: canonical(row.pop(name)) for name in [*row] if name != path}
+    marks = {name: canonical(row.pop(name)) for name in [*row]}
     marked = [name for name, mark in marks.items() if mark != "0"]
     if len(marked) != 1 or marks[marked[0]] != "1":
         raise OsrbenchError(

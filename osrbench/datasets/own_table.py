@@ -71,10 +71,7 @@ class Table(Listed):
         files = [file_at(folder / name) for name in typed]
         if self.images and not all(files):
             below = Files.under(folder)
-            files = [
-                file or below.image(name.name) or below.image(name.stem)
-                for file, name in zip(files, typed, strict=True)
-            ]
+            files = [file or below.named(name) for file, name in zip(files, typed, strict=True)]
         if not any(files):
             raise OsrbenchError(
                 f"None of {self.name}'s images is in {folder}. Looked for: {a_few(typed, 3)}. "
@@ -89,6 +86,8 @@ class Table(Listed):
             if first.setdefault(place, row.where) != row.where:
                 raise OsrbenchError(f"{row.where}: {row[path]} is also in {first[place]}.")
         labels = [row[label] for row in rows]
+        for row in rows:
+            del row[path]
         return [*map(Item, relative_ids(places), labels, files, rows, strict=True)]
 
     def _folder(self) -> Path:

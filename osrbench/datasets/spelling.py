@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from osrbench.errors import refuse
 
-INVISIBLE = dict.fromkeys(map(ord, "\xad\u200b\u200e\u200f\u2060\ufeff"))
+INVISIBLE = dict.fromkeys(map(ord, "\0\xad\u200b\u200e\u200f\u2060\ufeff"))
 WHOLE = re.compile(r"([-+]?\d+)[.,]0+")
 SCIENTIFIC = re.compile(r"\d([.,]\d+)?e\+\d\d")
 IN_BLOCKS = re.compile(r"\d+([-,.' ]\d{3,})+")
@@ -28,7 +28,7 @@ def _whole(text: str) -> str:
 
 def canonical(label: str) -> str:
     """What all spellings of a label share: `Mel ` and `mel`, or `1`, `01` and `1.0`."""
-    text = unicodedata.normalize("NFKC", tidy(label)).casefold()
+    text = unicodedata.normalize("NFKC", tidy(label)).casefold().removesuffix(".")
     if SCIENTIFIC.fullmatch(text):
         text = f"{float(text.replace(',', '.')):f}".rstrip("0").removesuffix(".")
     if number := re.fullmatch(r"(?:\+|(-))?0*(\d+)(?:[.,](\d*?)0*)?", text):

@@ -109,9 +109,15 @@ def test_a_missing_id_is_no_patient(missing):
 
 
 def test_labels_are_merged_only_where_no_doubt_remains():
-    labels = ["1", "1.0", "mel\u200b ", "mel", "007", "2.0", "A+", "A-", "-1"]
+    labels = ["1", "1.0", "mel\u200b \0", "mel", "007", "2.0", "A+", "A-", "-1"]
     merged = ["1", "1", "mel", "mel", "007", "2.0", "A+", "A-", "-1"]
     assert class_names(dict.fromkeys(labels, "")) == dict(zip(labels, merged, strict=True))
-    for pair in (["7", "007"], ["basal cell", "basal_cell"], ["1.1", "1.10"], ["É", "é"]):
+    for pair in (
+        ["7", "007"],
+        ["basal cell", "basal_cell"],
+        ["1.1", "1.10"],
+        ["É", "é"],
+        ["mel.", "mel"],
+    ):
         with pytest.raises(OsrbenchError, match="differs only in"):
             class_names(dict.fromkeys(pair, ""))

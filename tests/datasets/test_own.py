@@ -11,6 +11,7 @@ from PIL import Image
 
 import osrbench
 from osrbench import OsrbenchError
+from osrbench.datasets.columns import holds_ids
 from osrbench.datasets.grouping import undecided
 from osrbench.datasets.loading import load_manifest
 from tests.datasets.workbooks import write_workbook
@@ -200,6 +201,19 @@ def test_the_parts_of_an_export_never_become_classes(layout):
             listing("export")
     else:
         assert listing("export") == sorted(expected)
+
+
+def test_a_table_beside_the_class_folders_is_heeded(photos):
+    table = photo_table(photos)
+    table.assign(path=table.path.str[7:], akte=table.index // 4).to_csv(photos / "list.csv")
+    (photos / "other.csv").write_text('file\n"')
+    assert undecided(load_manifest(photos)) == ["akte"]
+
+
+def test_batches_of_files_and_coded_sites_are_no_ids():
+    values = [f"images_{n % 12:03}" for n in range(2400)]
+    assert not holds_ids("folder_1", values, ["a"] * 2400)
+    assert not holds_ids("site_code", values[:60], ["a"] * 60)
 
 
 def test_no_file_vanishes(photos):

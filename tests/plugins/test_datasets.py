@@ -11,6 +11,7 @@ from sklearn.datasets import load_digits
 
 import osrbench
 from osrbench import OsrbenchError
+from osrbench.authoring.dataset_checks import declared_classes
 from osrbench.contracts import registry
 from osrbench.datasets.loading import load_manifest
 from osrbench.datasets.releases import folder_of
@@ -138,6 +139,14 @@ def test_lfw_selects_530_people_or_530_faces_of_one(shared, tmp_path):
         manifest = load_manifest(name, shared / "data")
         assert (len(manifest.samples), len({s.id[:-5] for s in manifest.samples})) == (530, people)
         assert load_manifest(name, tmp_path).fingerprint == manifest.fingerprint
+
+
+def test_a_dangerous_class_must_exist():
+    class Misspelt(registry.load("dataset", "digits")):
+        dangerous = ("seven",)
+
+    with pytest.raises(OsrbenchError, match="`dangerous` has seven"):
+        declared_classes(Misspelt())
 
 
 def test_digits_are_scikit_learns():

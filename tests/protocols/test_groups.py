@@ -67,7 +67,7 @@ def test_no_split_divides_a_patient_however_named_and_spelt(seed, name):
 
 
 def test_a_hospital_does_not_overrule_the_patient():
-    path = make_outputs(patient_id=PATIENT, hospital=[f"H{100 + n // 5}" for n in PATIENT])
+    path = make_outputs(patient_id=PATIENT, klinik=[f"H{100 + n // 5}" for n in PATIENT])
     assert divide(path, group_by="patient_id").task.table.group.nunique() == 50
 
 
