@@ -62,7 +62,8 @@ class Protected(NamedTuple):
     member: np.ndarray
     called: np.ndarray
     """Which samples are predicted to be one of its classes."""
-    held_out: np.bool
+    fixed: float | None
+    """Its threshold, unless the validation samples set it. A held-out class's is infinite."""
 
 
 @dataclass(frozen=True)
@@ -76,19 +77,20 @@ class Referral:
     def of(cls, table: Columns, among: np.ndarray | None = None) -> Referral:
         protected, near = [], table.has("set", "near")
         own = table.known | near
-        for name, rate in protected_in(map(str, table.scores)):
+        for name, rate, fixed in protected_in(map(str, table.scores)):
             classes = members(name, {*table.classes, *table.texts("label", near)})
             member, called = table.has("label", *classes) & own, table.has("predicted", *classes)
-            chance = table.scores[protection_column(name, rate)].to_numpy()
-            protected.append(Protected(name, rate, chance, member, called, near[member].any()))
+            chance = table.scores[protection_column(name, rate, fixed)].to_numpy()
+            fixed = np.inf if fixed is None and near[member].any() else fixed
+            protected.append(Protected(name, rate, chance, member, called, fixed))
         return cls(table, protected, table.test & own & (True if among is None else among))
 
     def thresholds(
         self, each: Protected, fold: int, weights: np.ndarray, limit: np.ndarray
     ) -> np.ndarray:
         """`limit` is each round's threshold for rejection."""
-        if each.held_out:
-            return np.full(len(limit), np.inf)
+        if each.fixed is not None:
+            return np.full(len(limit), each.fixed)
         table = self.table
         rows = np.flatnonzero(~table.test & (table.fold == fold))
         rows = rows[np.argsort(each.chance[rows], kind="stable")]

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from osrbench.datasets.spelling import as_spelt
 from osrbench.errors import OsrbenchError, refuse, suggest
 from osrbench.metrics.protected import members
 from osrbench.records.schema import Setup
@@ -11,7 +12,7 @@ RATE = 0.9
 
 def _parsed(text: str, classes: Sequence[str]) -> tuple[list[str], float]:
     name, _, given = text.rpartition("=") if "=" in text and text not in classes else (text, "", "")
-    names = [each.strip() for each in members(name.strip(), classes)]
+    names = as_spelt(members(as_spelt([name], classes)[0], classes), classes)
     strange = [each for each in names if each not in classes]
     refuse([f"--protect: there is no class {each!r}. {suggest(each, classes)}" for each in strange])
     try:

@@ -29,8 +29,9 @@ def protections(scores: Scores, thresholds: Sequence[float]) -> Iterator[Protect
     counts = referral.counts(weights, limits) if referral.protected else {}
     for each in referral.protected:
         total, named, missed = (counts[f"{n}.{each.name}"][0] for n in ("all", "named", "missed"))
-        folds = {} if each.held_out else limits
-        validation = [each.member & ~table.test & (table.fold == fold) for fold in folds]
+        folds = {} if each.fixed == np.inf else limits
+        calibrated = limits if each.fixed is None else {}
+        validation = [each.member & ~table.test & (table.fold == fold) for fold in calibrated]
         yield Protection(
             name=each.name,
             rate=each.rate,
@@ -102,7 +103,7 @@ def sentences(record: Record) -> Iterator[str]:
                 f"{each.referred:,} more were referred and {each.missed:,} were missed. "
                 f"The aim was to name or refer {100 * each.rate:g}%."
             )
-            yield from shortfall(each.name, each.rate, min(each.groups))
+            yield from shortfall(each.name, each.rate, min(each.groups)) if each.groups else ()
         else:
             yield (
                 f"{each.name} is held out, so nothing was calibrated on it: {each.missed:,} of "

@@ -132,7 +132,8 @@ class Protection(Strict):
 
     @property
     def column(self) -> str:
-        return protection_column(self.name, self.rate)
+        fixed = self.thresholds[0] if self.thresholds and not self.groups else None
+        return protection_column(self.name, self.rate, fixed)
 
 
 class Environment(Strict):

@@ -40,7 +40,7 @@ def build_record(
     return stored.model_copy(update={"checksum": checksum(stored)}), files
 
 
-def checksum(record: Record) -> str:
+def checksum(record: BaseModel) -> str:
     """Of the fields that it was written with, so that later releases can add others."""
     return digest(record.model_dump(mode="json", exclude={"checksum"}, exclude_unset=True))
 
