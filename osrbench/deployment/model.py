@@ -1,33 +1,28 @@
-"""Load an exported model, and ask it about photos."""
+"""Ask an exported model about samples."""
 
-from collections.abc import Iterator, Sequence
+import shutil
+import tempfile
+import weakref
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-
-from osrbench.contracts import registry
-from osrbench.contracts.detector import Detector
-from osrbench.contracts.embedder import Embedder
-from osrbench.contracts.features import HEAD
-from osrbench.contracts.request import listed
-from osrbench.datasets.images import Images, Unreadable, read_all
-from osrbench.datasets.listing import is_image, walk
-from osrbench.deployment import layout
-from osrbench.errors import OsrbenchError, a_few, refuse
-from osrbench.features.probe import with_head
-from osrbench.features.source import valid_features
-from osrbench.records.store import read_json
-from osrbench.runner.detection import ask, fitted
-from osrbench.runner.machine import choose_context
-from osrbench.storage.hashing import file_digests
-
-ImagePaths = str | Path | Sequence[str | Path]
+from osrbench.contracts.request import REJECT_RATE, DatasetSpec, Request
+from osrbench.deployment import assessment, revising
+from osrbench.deployment.labelled import labelled
+from osrbench.deployment.layout import located
+from osrbench.deployment.loading import load
+from osrbench.deployment.reading import Batch, Inputs
+from osrbench.errors import OsrbenchError, refuse
+from osrbench.records.schema import Record
+from osrbench.runner.placing import RESULTS
+from osrbench.storage import atomic
 
 
 @dataclass(frozen=True)
 class Prediction:
     path: str
+    """For a sample that is no file, its place in the input."""
     predicted: str
     """The likeliest known class, even when the image is rejected."""
     top3: list[str]
@@ -35,73 +30,114 @@ class Prediction:
     threshold: float
     rejected: bool
     """Whether the image belongs to a new class."""
+    probabilities: dict[str, float]
+    """Of each known class, if the image belongs to one of them."""
+    refer: str
+    """Why a person should look at it. Empty if there is no reason."""
 
 
-def _read_description(folder: Path) -> layout.Description:
-    about = read_json(layout.Description, folder / layout.DESCRIPTION, "model")
-    present = file_digests(folder)
-    if damaged := [name for name, hashed in about.files.items() if present.get(name) != hashed]:
-        raise OsrbenchError(
-            f"{folder} has missing or damaged files: {a_few(damaged)}. Copy it again."
-        )
-    return about
+class SomeUnreadable(OsrbenchError):
+    """Some inputs could not be read. `predictions` holds those of the others."""
 
-
-def _image_files(paths: ImagePaths) -> Iterator[Path]:
-    for path in map(Path, listed(paths)):
-        found = [file for file in walk(path) if is_image(file)] if path.is_dir() else [path]
-        refuse([] if found else [f"There are no images in {path}."])
-        yield from found
+    predictions: Sequence[Prediction] = ()
 
 
 class Model:
-    """An exported model. Loading needs no network and no dataset."""
+    """An exported model. Loading needs no network and no dataset.
 
-    def __init__(self, folder: str | Path, device: str = "auto") -> None:
-        folder = Path(folder).expanduser()
-        self.description = about = _read_description(folder)
-        context = choose_context(device, about.seed)
-        train = layout.read_features(folder, "train")
-        validation = layout.read_features(folder, "validation", len(train))
-        detector = registry.build(Detector, about.detector.name, about.detector.options)
-        detector.revision = about.detector.revision  # its threshold is for that one's scores
-        self._detector = fitted(detector, context, train, validation)
-        self._head = {name: train[name] for name in HEAD if about.embedder.linear_probe}
+    `module` is your own network, or "package.module:factory", if the model was made from one.
+    """
 
-        again = ask(self._detector, validation.take(slice(len(about.reference_scores))))
-        tolerance = 1e-3 * np.ptp(about.reference_scores)
-        if not (
-            np.allclose(again.scores, about.reference_scores, rtol=1e-4, atol=tolerance)
-            and again.ranking[:, 0].tolist() == about.reference_classes
-        ):
-            raise OsrbenchError(
-                f"{about.detector.name} no longer gives this model's stored scores, so its "
-                f"threshold does not hold. Install {about.detector.distribution} "
-                f"{about.detector.version} as it was, or export the model again."
-            )
-        embedder = registry.build(Embedder, about.embedder.name, about.embedder.options)
-        self._embedder = embedder.fresh(context)
-        self._embedder.load(folder / layout.EMBEDDER)
+    def __init__(self, folder: str | Path, device: str = "auto", *, module: object = None) -> None:
+        self._device, self._module = device, module
+        self._loaded = load(located(folder), device, module)
+        self.folder, self.description = self._loaded.folder, self._loaded.about
+        self.classes = self._loaded.judge.classes
 
-    def predict(self, paths: ImagePaths) -> list[Prediction]:
-        """A prediction for each file, and for each image below each folder."""
-        about, files = self.description, list(_image_files(paths))
-        if not files:
-            return []
-        images = Images.of(files, self._embedder.image_size)
-        try:
-            features = valid_features(self._embedder.embed(images), len(files), about.embedder.name)
-        except Unreadable:
-            read_all(images, Images.identities, "Looking for more unreadable images")
-            raise
-        answers = ask(self._detector, with_head(features, self._head))
-        likeliest = np.array(about.classes)[answers.ranking].tolist()
+    def predict(self, paths: Inputs) -> list[Prediction]:
+        """A prediction for each file, image below a folder, Pillow image, array or file's bytes.
+
+        A model that was fitted on arrays takes an .npz, `Features` or a dict of arrays instead.
+        """
+        problems: list[str] = []
+        found = [p for batch in self._loaded.read(paths, problems) for p in self._judged(batch)]
+        if problems:
+            error = SomeUnreadable(*problems)
+            error.predictions = found
+            raise error
+        return found
+
+    def _judged(self, batch: Batch) -> list[Prediction]:
+        verdicts, limit = self._loaded.judge(batch.samples), self.description.threshold
+        likeliest = [[self.classes[number] for number in row] for row in verdicts.ranking]
         return [
-            Prediction(str(file), top[0], top, score, about.threshold, score > about.threshold)
-            for file, top, score in zip(files, likeliest, answers.scores.tolist(), strict=True)
+            Prediction(
+                *(name, top[0], top, score, limit, score > limit),
+                dict(zip(self.classes, verdicts.chances[row].tolist(), strict=True)),
+                "; ".join(why for why, holds in verdicts.referrals.items() if holds[row]),
+            )
+            for row, (name, top, score) in enumerate(
+                zip(batch.names, likeliest, verdicts.scores.tolist(), strict=True)
+            )
         ]
 
+    def enrol(
+        self, name: str, images: Inputs, out: str | Path | None = None, overwrite: bool = False
+    ) -> Model:
+        """A model that knows one more class, saved in `out` if that is given. This one is kept."""
+        return self._revised(out, overwrite, lambda: revising.enrolled(self._loaded, name, images))
 
-def predict(model: str | Path, images: ImagePaths, device: str = "auto") -> list[Prediction]:
+    def assess(
+        self,
+        dataset: DatasetSpec,
+        out: str | Path = RESULTS,
+        *,
+        group_by: str | None = None,
+        data_dir: str | Path | None = None,
+    ) -> Record:
+        """Score all of a labelled dataset with the model as it is, and write a record in `out`."""
+        folder = located(out)
+        refuse(atomic.unwritable(folder))
+        data = labelled(self._loaded, dataset, group_by, data_dir, folder)
+        return assessment.assess(self._loaded, data, group_by, folder)
+
+    def recalibrate(
+        self,
+        dataset: DatasetSpec,
+        out: str | Path | None = None,
+        overwrite: bool = False,
+        *,
+        reject_rate: float = REJECT_RATE,
+        protect: Sequence[str] | None = None,
+        group_by: str | None = None,
+        data_dir: str | Path | None = None,
+    ) -> Model:
+        """A model whose thresholds and probabilities are set on a labelled dataset."""
+        Request(reject_rate=reject_rate)
+
+        def revise() -> revising.Revision:
+            data = labelled(
+                self._loaded, dataset, group_by, data_dir, located(out) if out else None
+            )
+            return revising.recalibrated(self._loaded, data, reject_rate, protect)
+
+        return self._revised(out, overwrite, revise)
+
+    def _revised(
+        self, out: str | Path | None, overwrite: bool, revise: Callable[[], revising.Revision]
+    ) -> Model:
+        folder = revising.destination(self._loaded, out, overwrite) if out else None
+        revision = revise()
+        folder = folder or Path(tempfile.mkdtemp(), "model")
+        revising.write(self._loaded, revision, folder, overwrite)
+        model = Model(folder, self._device, module=self._module)
+        if not out:
+            weakref.finalize(model, shutil.rmtree, folder.parent, ignore_errors=True)
+        return model
+
+
+def predict(
+    model: str | Path, images: Inputs, device: str = "auto", *, module: object = None
+) -> list[Prediction]:
     """Load a model and use it once."""
-    return Model(model, device).predict(images)
+    return Model(model, device, module=module).predict(images)

@@ -1,0 +1,79 @@
+"""Classes that a model learns from a few samples, with no training.
+
+Every class, old or enrolled, is one mean in whitened features, so a class's size gives it no
+weight. The margin of an enrolled class is how much nearer its mean is than any old one.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+lazy from scipy.special import softmax
+
+from osrbench.contracts.features import Features
+from osrbench.metrics.probabilities import fit_calibration
+
+SHRINKAGE = 10.0
+"""Times the mean variance. Whitening in full would magnify the noise in a mean of few samples."""
+COST = 0.04
+"""The share of the old classes' samples that may be taken from a right answer."""
+REACH = 0.95
+"""The share of a class that is expected to lie within its reach."""
+
+
+class Claims(NamedTuple):
+    chances: np.ndarray
+    """N x (1 + E) probabilities: of any old class, then of each enrolled one."""
+    taken: np.ndarray
+    """Which samples are named as the likeliest enrolled class."""
+    close: np.ndarray
+    """Which of those are near enough to it not to be new."""
+
+
+def _means(points: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    return np.array([points[labels == c].mean(0, np.float64) for c in range(labels.max() + 1)])
+
+
+class Enrolment:
+    def __init__(
+        self, train: Features, validation: Features, enrolled: Features, at_stake: np.ndarray
+    ) -> None:
+        """`at_stake` says which validation samples have a right answer that could be taken."""
+        means, self.centre = _means(train.features, train.labels), train.features.mean(0)
+        within = train.features - means[train.labels]
+        variances, axes = np.linalg.eigh(within.T @ within / len(within))
+        self.whitening = axes / np.sqrt(variances + SHRINKAGE * (variances.mean() or 1.0))
+        self.old, self.new = means, _means(enrolled.features, enrolled.labels)
+
+        distances = self._distances(validation.features, self.old)
+        own = distances[np.arange(len(validation)), validation.labels]
+        # A mean of n samples lies off its class's centre, which adds 1/n to a squared distance.
+        counts = np.bincount(enrolled.labels)
+        self.excess = own.mean() / counts
+        apart = self._distances(enrolled.features, self.new) * np.eye(len(counts))[enrolled.labels]
+        left_out = apart.max(0) * (counts / np.maximum(counts - 1, 1)) ** 2
+        self.reach = np.maximum(np.quantile(own, REACH) * (1 + 1 / counts), left_out)
+        self.scale = fit_calibration(-distances, validation.labels)["scale"]
+
+        margins = np.where(at_stake, self._margins(validation.features).max(1), 0)
+        allowed = max(int(COST * (len(margins) + 1)) - 1, 0)
+        self.bar = max(np.sort(margins)[-1 - allowed], 0)
+        """The margin that takes a sample."""
+
+    def _distances(self, points: np.ndarray, means: np.ndarray) -> np.ndarray:
+        """Squared, N x C."""
+        ours, theirs = ((each - self.centre) @ self.whitening for each in (points, means))
+        lengths = np.square(ours).sum(1, keepdims=True) + np.square(theirs).sum(1)
+        return np.asarray(lengths - 2 * ours @ theirs.T)
+
+    def _margins(self, points: np.ndarray) -> np.ndarray:
+        nearest = self._distances(points, self.old).min(1, keepdims=True)
+        return np.asarray(nearest - self._distances(points, self.new) + self.excess)
+
+    def claims(self, samples: Features, spared: np.ndarray) -> Claims:
+        """Samples that are `spared` keep their class."""
+        leads = self._margins(samples.features) - self.bar
+        leads[spared] = np.minimum(leads[spared], 0)
+        close = self._distances(samples.features, self.new) <= self.reach
+        taken = leads.max(1) > 0
+        chances = softmax(np.pad(self.scale * leads, ((0, 0), (1, 0))), axis=1)
+        return Claims(chances, taken, taken & close[np.arange(len(leads)), leads.argmax(1)])
