@@ -68,6 +68,9 @@ def with_numpy(
     minima = np.empty((len(queries), -(-points // size)), queries.dtype)
     space = np.empty((TILE // size * size, len(queries)), queries.dtype)
     for rows in slices(points, len(space)):
+        if size == 1:
+            np.matmul(queries, tile(rows).T, out=minima[:, rows])
+            continue
         real, bundles = rows.stop - rows.start, slice(rows.start // size, -(-rows.stop // size))
         block = space[: size * (bundles.stop - bundles.start)]
         np.matmul(tile(rows), queries.T, out=block[:real])

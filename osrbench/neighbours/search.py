@@ -17,7 +17,7 @@ from osrbench.threads import in_place_of_blas_threads, slices
 QUERIES = 512
 """Queries in one product."""
 SPARE, SPARE_IN_DOUBT = 2, 8
-"""Candidates beyond k."""
+"""Candidates beyond k. Later neighbours lie closer together, so a large k gets more."""
 GRAIN = 1e-12
 """Well above a float64 product's rounding, as a share of the squared lengths in it."""
 CROWDED = 1 / 32
@@ -51,7 +51,7 @@ class Neighbours:
                 "Choose a smaller k."
             )
         queries = self._asked(queries)
-        count = min(k + SPARE, size)
+        count = min(k + SPARE + k // 8, size)
         distances = np.empty((len(queries), k))
         indices = np.empty((len(queries), k), np.int64)
 

@@ -35,20 +35,23 @@ class Votes:
         """N x C distances to each class's nearest point."""
         if len(self.points) >= LARGE_CLASS * self.classes:
             return np.hstack([search.nearest(queries)[0] for search in self._by_class])
-        return self._all.nearest_of_each(queries, self.labels)
+        return self.search.nearest_of_each(queries, self.labels)
 
     def among(self, queries: np.ndarray, ks: Sequence[int]) -> np.ndarray:
         """K x N x C votes of the k nearest points, for each of the ks."""
-        distances, found = self._all.nearest(queries, max(ks))
-        cells = np.arange(len(queries))[:, None] * self.classes + self.labels[found]
-        ballots, size = self._ballots(distances), len(queries) * self.classes
+        return self.of(*self.search.nearest(queries, max(ks)), ks)
+
+    def of(self, distances: np.ndarray, found: np.ndarray, ks: Sequence[int]) -> np.ndarray:
+        """The same, from neighbours that `search.nearest` has already found."""
+        cells = np.arange(len(found))[:, None] * self.classes + self.labels[found]
+        ballots, size = self._ballots(distances), len(found) * self.classes
         votes = [np.bincount(cells[:, :k].ravel(), ballots[:, :k].ravel(), size) for k in ks]
-        return np.reshape(votes, (len(ks), len(queries), self.classes))
+        return np.reshape(votes, (len(ks), len(found), self.classes))
 
     def within(self, queries: np.ndarray, radii: Sequence[float] | np.ndarray) -> np.ndarray:
         """R x N x C votes of all points no farther than the radius, for each of the radii."""
         edges, order = np.unique(radii, return_inverse=True)
-        shells, search = np.zeros((len(edges), len(queries), self.classes)), self._all
+        shells, search = np.zeros((len(edges), len(queries), self.classes)), self.search
 
         def count(rows: slice) -> None:
             votes = np.zeros(shells[:, rows].shape)
@@ -68,7 +71,7 @@ class Votes:
         return 1 / np.maximum(distances, TOUCHING)
 
     @cached_property
-    def _all(self) -> Neighbours:
+    def search(self) -> Neighbours:
         return Neighbours(self.points, self.device)
 
     @cached_property

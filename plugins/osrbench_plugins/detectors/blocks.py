@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import Literal
 
 lazy import numpy as np
+lazy from scipy.linalg import blas, lapack
 
 import osrbench
 
@@ -42,8 +43,13 @@ def scatter(parts: Iterable[np.ndarray]) -> np.ndarray:
 
 
 def whitening(covariance: np.ndarray) -> np.ndarray:
-    """The matrix A for which |x A|^2 = x' covariance^-1 x."""
-    return np.linalg.inv(np.linalg.cholesky(covariance)).T
+    """The upper triangular A for which |x A|^2 = x' covariance^-1 x."""
+    return lapack.dtrtri(np.linalg.cholesky(covariance).T)[0]
+
+
+def whitened(vectors: np.ndarray, triangle: np.ndarray) -> np.ndarray:
+    """vectors @ triangle, at half the cost."""
+    return blas.dtrmm(1, triangle, vectors.T, trans_a=True).T
 
 
 class OnFeatures(osrbench.Detector):

@@ -1,10 +1,12 @@
 """Neighbours in two spaces, which miss different unknowns. docs/method.md explains the defaults."""
 
+import functools
+
 lazy import numpy as np
 
 import osrbench
 from osrbench import Count, Fraction, NonNegative, Positive
-from osrbench_plugins.detectors.blocks import blocks, scatter, unit, whitening
+from osrbench_plugins.detectors.blocks import blocks, scatter, unit, whitened, whitening
 from osrbench_plugins.detectors.classes import means_of, members
 
 FLOOR = 1e-3
@@ -17,14 +19,14 @@ class _Remoteness:
     d is a query's mean distance to its k nearest points, and t their mean distance to their own.
     """
 
-    def __init__(self, points: np.ndarray, k: int, density: float, device: str) -> None:
-        self.search, self.k, self.density = osrbench.Neighbours(points, device), k, density
+    def __init__(self, search: osrbench.Neighbours, k: int, density: float) -> None:
+        self.search, self.k, self.density, points = search, k, density, search.points
         self.floor = FLOOR * (float(np.linalg.norm(points.std(0))) or 1.0)
         # Measured when first needed, since all of them would take quadratic time.
         self.spacing = np.full(len(points), np.nan)
 
-    def __call__(self, queries: np.ndarray) -> np.ndarray:
-        distances, found = self.search.nearest(queries, self.k)
+    def __call__(self, distances: np.ndarray, found: np.ndarray) -> np.ndarray:
+        distances, found = distances[:, : self.k], found[:, : self.k]
         if not self.density:
             return self._log_mean(distances)
         new = np.unique(found[np.isnan(self.spacing[found])])
@@ -69,9 +71,14 @@ class KnnFusion(osrbench.Detector):
             )
         device, features = self.context.device, unit(train.features)
         self.whitening = self._whitening(features, train.labels)
-        self.in_features = _Remoteness(features @ self.whitening, self.k, self.density, device)
-        self.in_embeddings = _Remoteness(train.embeddings, self.k, 0, device)
+        search = osrbench.Neighbours(whitened(features, self.whitening), device)
         self.votes = osrbench.Votes(train.embeddings, train.labels, device=device)
+        self.in_features = _Remoteness(search, self.k, self.density)
+        self.in_embeddings = _Remoteness(self.votes.search, self.k, 0)
+        # score and classify get the same read-only samples, and so share one search.
+        self.nearest_embeddings = functools.lru_cache(maxsize=1)(
+            lambda samples: self.votes.search.nearest(samples.embeddings, max(self.k, self.voters))
+        )
         self.chosen = {"means": np.zeros(2), "deviations": np.ones(2)}
 
     def tune(self, validation: osrbench.Features) -> None:
@@ -84,7 +91,7 @@ class KnnFusion(osrbench.Detector):
         return terms[:, 0] + self.embedding_weight * terms[:, 1]
 
     def classify(self, samples: osrbench.Features) -> np.ndarray:
-        [votes] = self.votes.among(samples.embeddings, [self.voters])
+        [votes] = self.votes.of(*self.nearest_embeddings(samples), [self.voters])
         logits = samples.logits.astype(np.float64)
         softmax = np.exp(logits - np.logaddexp.reduce(logits, 1, keepdims=True))
         return votes / votes.sum(1, keepdims=True) + self.softmax_weight * softmax
@@ -99,5 +106,6 @@ class KnnFusion(osrbench.Detector):
         return whitening(within / (within.diagonal().mean() or 1.0) + self.shrinkage * identity)
 
     def _terms(self, samples: osrbench.Features) -> np.ndarray:
-        whitened = unit(samples.features) @ self.whitening
-        return np.column_stack([self.in_features(whitened), self.in_embeddings(samples.embeddings)])
+        white = whitened(unit(samples.features), self.whitening)
+        in_features = self.in_features(*self.in_features.search.nearest(white, self.k))
+        return np.column_stack([in_features, self.in_embeddings(*self.nearest_embeddings(samples))])

@@ -13,6 +13,7 @@ from osrbench_plugins.detectors.blocks import (
     squared_distances,
     squares,
     unit,
+    whitened,
     whitening,
 )
 from osrbench_plugins.detectors.classes import means_of, members
@@ -60,7 +61,7 @@ class Mahalanobis(OnFeatures):
 
     def offsets(self, z: np.ndarray) -> np.ndarray:
         """From the nearest class mean, whitened."""
-        white = (z - self.centre) @ self.whitening
+        white = whitened(z - self.centre, self.whitening)
         return white - self.white_means[squared_distances(white, self.white_means).argmin(1)]
 
 
@@ -125,7 +126,7 @@ class _Component:
         self.log_volume = width * np.log(2 * np.pi * ridge) - 2 * np.log(white.diagonal()).sum()
 
     def log_density(self, z: np.ndarray, squared_distance: np.ndarray) -> np.ndarray:
-        along = squares(z @ self.axes - self.offset)
+        along = squares((z @ self.axes if self.thin else whitened(z, self.axes)) - self.offset)
         distance = (squared_distance - along if self.thin else along) / self.ridge
         return -(distance + self.log_volume) / 2
 

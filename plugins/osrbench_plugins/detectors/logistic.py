@@ -3,9 +3,10 @@
 lazy import numpy as np
 lazy from scipy.optimize import minimize
 
+from osrbench_plugins.detectors.blocks import whitening
 from osrbench_plugins.detectors.probabilities import log_sigmoid
 
-CURVATURE = 0.01
+CURVATURE = 0.002
 """A typical p (1 - p) at the optimum, as a share of its value for even odds. It sets only speed."""
 TOLERANCE = 1e-5
 """Of the gradient. It leaves the probabilities within about 1e-4 of the optimum's."""
@@ -19,21 +20,20 @@ def one_against_rest(points: np.ndarray, targets: np.ndarray) -> tuple[np.ndarra
     """
     rows, classes = targets.shape
     curvature = CURVATURE * (classes - 1) / classes**2
-    variances, axes = np.linalg.eigh(points.T @ points)
-    scales = 1 / np.sqrt(curvature * np.append(variances, rows) + np.append(np.ones(len(axes)), 0))
-    penalties = np.append(scales[:-1] ** 2, 0)
-    inputs = np.column_stack([points @ axes, np.ones(rows)]) * scales
+    inputs = np.column_stack([points, np.ones(rows)])
+    penalties = np.append(np.ones(points.shape[1]), 0)
+    axes = whitening(curvature * (inputs.T @ inputs) + np.diag(penalties))
     signs = np.where(targets, 1.0, -1.0).T.copy()
 
     def loss(flat: np.ndarray) -> tuple[float, np.ndarray]:
-        weights = flat.reshape(classes, -1)
+        weights = flat.reshape(classes, -1) @ axes.T
         fits = log_sigmoid(signs * (weights @ inputs.T))
         gradient = (signs * np.expm1(fits)) @ inputs + penalties * weights
-        return (penalties * weights**2).sum() / 2 - fits.sum(), gradient.ravel()
+        return (penalties * weights**2).sum() / 2 - fits.sum(), (gradient @ axes).ravel()
 
-    start = np.zeros((classes, len(scales)))
-    start[:, -1] = -np.log(classes - 1) / scales[-1]
+    start = np.zeros((classes, len(axes)))
+    start[:, -1] = -np.log(classes - 1) / axes[-1, -1]
     options = {"gtol": TOLERANCE, "ftol": 0}
     found = minimize(loss, start.ravel(), method="L-BFGS-B", jac=True, options=options)
-    weights = found.x.reshape(classes, -1) * scales
-    return axes @ weights[:, :-1].T, weights[:, -1]
+    weights = axes @ found.x.reshape(classes, -1).T
+    return weights[:-1], weights[-1]

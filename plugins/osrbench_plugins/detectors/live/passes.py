@@ -11,9 +11,8 @@ lazy from torch import Tensor, nn
 
 import osrbench
 
-CPU_NUMBERS, GPU_NUMBERS = 3 * 128**2, 3 * 2048**2
+CPU_NUMBERS, GPU_NUMBERS = 3 * 448**2, 3 * 2048**2
 """In a batch of inputs. On a CPU, batches that fit its cache are several times faster."""
-FEWEST = 2
 QUIET_BATCHES = 50
 
 
@@ -48,7 +47,7 @@ class OnNetwork(osrbench.Detector):
         self.module = train.module()
         self.stages = [self.module.get_submodule(name) for name in self.module.layers]
         numbers = CPU_NUMBERS if self.context.device == "cpu" else GPU_NUMBERS
-        self.batch_size = max(numbers // train.take([0]).inputs().numel(), FEWEST)
+        self.batch_size = max(numbers // train.take([0]).inputs().numel(), 1)
 
     @abstractmethod
     def formula(self, inputs: Tensor, samples: osrbench.Features) -> np.ndarray:
