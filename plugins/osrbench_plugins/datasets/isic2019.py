@@ -66,7 +66,7 @@ class Isic2019(SkinDataset):
         metadata = files.table("ISIC_2019_Training_Metadata", ["image", "lesion_id"])
         details = {r["image"]: r for r in osrbench.read_table(metadata, ["image"], ["lesion_id"])}
         for row in osrbench.read_table(truth, ["image", *columns]):
-            marked = [c for c in columns if not re.fullmatch(r"0([.,]0*)?([eE][-+]?0+)?", row[c])]
+            marked = [c for c in columns if not re.fullmatch(r"0([.,]0*)?([eE][-+]?\d+)?", row[c])]
             if len(marked) != 1:
                 raise osrbench.OsrbenchError(f"{row.where}: exactly one class must be marked.")
             more = details.get(row["image"], osrbench.Row())
