@@ -53,6 +53,7 @@ def readers_files(photos, tmp_path, monkeypatch):
     [
         ("docs/features.md", 0),
         ("docs/protocols.md", 16),
+        ("docs/clinic.md", 1),
         ("docs/detectors.md", 0),
         ("docs/leaderboards.md", 0),
         ("docs/own-data.md", 5),

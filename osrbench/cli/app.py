@@ -24,10 +24,8 @@ app.command()(benchmark.run)
 app.command("list")(plugins.list_plugins)
 app.command()(results.report)
 app.command()(results.plot)
-for command in (boards.compare, boards.verify, boards.sweep, boards.leaderboard):
+for command in (boards.compare, boards.verify, boards.sweep, boards.leaderboard, *models.COMMANDS):
     app.command()(command)
-app.command()(models.export)
-app.command()(models.predict)
 app.add_typer(setup.app, name="board")
 app.add_typer(data.app, name="data")
 app.add_typer(plugins.app, name="plugin")

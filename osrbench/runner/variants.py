@@ -59,7 +59,9 @@ def variants(
     )
     first = request.first_fold
     return [
-        Variant(name, None, {"unknown": [_as_class(name)], "first_fold": (first + n * rotates) % FOLDS})
+        Variant(
+            name, None, {"unknown": [_as_class(name)], "first_fold": (first + n * rotates) % FOLDS}
+        )
         for n, name in enumerate(classes)
     ]
 

@@ -116,7 +116,7 @@ def test_one_seed_gives_one_result_cold_warm_and_half_warm(photos, empty_cache, 
 def test_another_detector_trains_embeds_and_decodes_nothing(photos, monkeypatch):
     quick_run(photos)
     Thumbnails.calls.clear()
-    monkeypatch.setattr(decode, "_open", pytest.fail)
+    monkeypatch.setattr(decode, "decode", pytest.fail)
     assert quick_run(photos, "knn-probability").detector.name == "knn-probability"
     assert not Thumbnails.calls
 
