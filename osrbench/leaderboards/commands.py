@@ -34,7 +34,11 @@ def _method(record: Record) -> list[str]:
         "published": ["--features", record.source.name],
         "supplied": [],
     }
-    return [*words[record.source.origin], "--detector", record.detector.spec()]
+    rates = [f"{name}={rate:g}" for name, rate in (record.protect or {}).items()] or ["none"]
+    protect = [word for each in rates for word in ("--protect", each)] * (
+        record.protect is not None
+    )
+    return [*words[record.source.origin], "--detector", record.detector.spec(), *protect]
 
 
 def _runs(records: Sequence[Record], folder: Path | None) -> list[list[str]]:

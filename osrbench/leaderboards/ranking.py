@@ -125,7 +125,7 @@ class Standings:
         ties = tied_with_best(np.array([mean.on(self.tasks).rounds[key] for mean in means]))
         by_task = pd.DataFrame([[-sign * c.value(key) for c in m.cells.values()] for m in means])
         datasets = [task.dataset for task in self.tasks.values()]
-        mean_ranks = over_tasks(list(by_task.rank().to_numpy().T), datasets)
+        mean_ranks = over_tasks(by_task.rank().to_numpy().T, datasets)
         others = self.tasks.keys() - self.development if self.development else ()
         return [
             Row(

@@ -29,14 +29,26 @@ class Mean:
     def checked(self) -> list[BoardRecord]:
         return [each for task in self.tasks.values() for each in task.methods[self.method]]
 
-    def _over_tasks(self, values: Sequence[np.ndarray] | Sequence[float]) -> np.ndarray:
+    def _over_tasks(
+        self, values: np.ndarray | Sequence[np.ndarray] | Sequence[float]
+    ) -> np.ndarray:
         return over_tasks(values, [task.dataset for task in self.tasks.values()])
+
+    @cached_property
+    def _values(self) -> dict[tuple[str, str], float]:
+        return {}
 
     def value(self, key: str, end: str = "value") -> float:
         """From the figures that the records state."""
-        seeds = (task.methods[self.method] for task in self.tasks.values())
-        means = [statistics.fmean(getattr(c.record.metrics[key], end) for c in s) for s in seeds]
-        return float(self._over_tasks(means))
+        if len(self.checked) == 1:
+            return getattr(self.checked[0].record.metrics[key], end)
+        if (key, end) not in self._values:
+            seeds = (task.methods[self.method] for task in self.tasks.values())
+            means = [
+                statistics.fmean(getattr(c.record.metrics[key], end) for c in s) for s in seeds
+            ]
+            self._values[key, end] = float(self._over_tasks(means))
+        return self._values[key, end]
 
     @cached_property
     def rounds(self) -> dict[str, np.ndarray]:
@@ -82,7 +94,8 @@ class Mean:
     @property
     def deviation(self) -> float | None:
         """The standard deviation of `by_seed`, if there are several."""
-        return statistics.stdev(self.by_seed.values()) if len(self.by_seed) > 1 else None
+        repeated = len(self.checked) > len(self.tasks) and len(self.by_seed) > 1
+        return statistics.stdev(self.by_seed.values()) if repeated else None
 
     def on(self, labels: Collection[str]) -> Mean:
         """The metric that ranks, on some of the tasks."""
@@ -94,7 +107,7 @@ class Mean:
         """The metric that ranks, on each task."""
         return {k: Mean(self.method, {k: task}, self.keys[:1]) for k, task in self.tasks.items()}
 
-    @property
+    @cached_property
     def worst(self) -> str:
         """The label of the task on which it does worst."""
         key = self.keys[0]

@@ -22,11 +22,12 @@ from osrbench.records.schema import Record
 from osrbench.records.store import FILES
 from osrbench.records.verify import IDENTITY, Depth, VerifiedRecord, verify_record
 from osrbench.threads import MOST_THREADS
-lazy from osrbench.leaderboards.compare import compare as compare
 
 BATCH = 20
 WORTH_A_PROCESS = 50
 """Records that take about as long to check as a process takes to start."""
+WORKER = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**28)}
+"""So that glibc keeps one record's arrays for the next, and takes no fresh pages for each."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +41,7 @@ def _files(folder: Path) -> Iterator[str]:
 
 
 def _membership(
-    board: Board, scored: pd.DataFrame, record: Record, scores: pd.DataFrame
+    board: Board, scored: pd.DataFrame, record: Record, scores: pd.DataFrame | None
 ) -> Iterator[str]:
     far = {each.name: each.hash for each in record.far}
     yield from board.differences(record.protocol)
@@ -57,7 +58,7 @@ def _membership(
         yield f"Its folder must be named {record.name}."
     if record.task.hash == board.task.hash and record.task.model_dump() != board.task.description:
         yield "Its classes or counts are not those of the board's task file."
-    if scores[IDENTITY].equals(scored):
+    if scores is None or scores[IDENTITY].equals(scored):
         return
     both = scores[IDENTITY].merge(scored, "outer", indicator="side")
     for side, what in (("right_only", "missing or altered"), ("left_only", "not in the task")):
@@ -98,7 +99,7 @@ def _checked(batches: Sequence[_Batch]) -> Iterator[tuple[list[VerifiedRecord], 
     if (workers := min(os.process_cpu_count() or 1, MOST_THREADS, worthwhile)) < 2:
         yield from map(_Batch.check, batches)
         return
-    pool = ProcessPoolExecutor(workers)
+    pool = ProcessPoolExecutor(workers, env=WORKER)
     try:
         yield from pool.map(_Batch.check, batches)
     finally:

@@ -18,7 +18,7 @@ type Sources = tuple[tuple[str, bytes], ...]
 
 BITS = 16
 CACHED_CELLS = 1 << 16
-"""Groups x rounds drawn at once: few enough to stay in the processor's cache."""
+"""Rows x rounds worked on at once: few enough to stay in the processor's cache."""
 
 
 def _resampled(random: np.random.RandomState, count: int, rounds: np.ndarray) -> np.ndarray:

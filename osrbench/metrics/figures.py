@@ -11,7 +11,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from osrbench.metrics import catalogue
-from osrbench.metrics.tally import Tally, by_class, running
+from osrbench.metrics.tally import Running, Tally, by_class
 from osrbench.metrics.threshold import TOLERANCE, rank
 
 Figures = dict[str, np.ndarray]
@@ -31,13 +31,9 @@ class Fold:
     unknown: Mapping[str, np.ndarray]
 
 
-def _tally(weights: np.ndarray, samples: np.ndarray) -> Tally:
-    return Tally(samples["score"].copy(), running(weights, samples["group"]))
-
-
 def thresholds(fold: Fold, weights: np.ndarray, reject_rate: float) -> np.ndarray:
     """Each round's calibrated threshold. A round that draws too few takes its highest score."""
-    tally = _tally(weights, fold.validation)
+    tally = Tally(weights, fold.validation)
     return tally.reaching(np.minimum(rank(tally.total, reject_rate), tally.total))
 
 
@@ -48,23 +44,22 @@ class _Known:
         self.samples, self.count = fold.known, len(fold.classes)
         self.weights, self.threshold, self.mn = weights, threshold, mn
         self.is_correct = fold.known["label"] == fold.known["predicted"]
-        self.all = _tally(weights, fold.known)
+        self.all = Tally(weights, fold.known)
 
     @cached_property
     def correct(self) -> Tally:
-        return _tally(self.weights, self.samples[self.is_correct])
+        return Tally(self.weights, self.samples[self.is_correct])
 
     @cached_property
     def actual(self) -> np.ndarray:
-        return by_class(self.weights, self.samples["group"], self.samples["label"], self.count)
+        return by_class(self.weights, self.samples, "label", self.count)
 
     @cached_property
     def present(self) -> np.ndarray:
         return (self.actual > 0).sum(0)
 
     def _mistakes(self, by: str) -> np.ndarray:
-        wrong = self.samples[~self.is_correct]
-        return by_class(self.weights, wrong["group"], wrong[by], self.count)
+        return by_class(self.weights, self.samples[~self.is_correct], by, self.count)
 
     @cached_property
     def sensitivity(self) -> np.ndarray:
@@ -80,34 +75,24 @@ class _Known:
 
         They are all those above a threshold, and enough to weigh more than `mn`.
         """
-        enough = self.mn * self.actual.max(0) * self.present + 1
-        start = min(
-            self.all.place(self.all.total - enough).min(),
-            self.all.scores.searchsorted(self.threshold.min()),
-        )
-        top, factors = self.samples[start:], 1 / (np.maximum(self.actual, 1) * self.present)
-        return Tally(
-            top["score"].copy(), running(self.weights, top["group"], factors[top["label"]])
-        )
+        factors, count = 1 / (np.maximum(self.actual, 1) * self.present), len(self.samples)
+        above = count - self.all.scores.searchsorted(self.threshold.min())
+        size = max(int(above), int(3 * self.mn * count), 1)
+        while True:
+            top = Tally(self.weights, self.samples[-size:], factors)
+            if size >= count or not (top.total <= self.mn + 2 * TOLERANCE).any():
+                return top
+            size *= 2
 
     def formulas(self) -> dict[str, Callable[[], np.ndarray]]:
-        total, missed = self.all.total, self.samples["group"][~self.samples["in_top3"]]
+        total, missed = self.all.total, self.samples[~self.samples["in_top3"]]
         return {
             "top1": lambda: self.correct.total / total,
-            "top3": lambda: (total - running(self.weights, missed)[-1]) / total,
+            "top3": lambda: (total - Running(self.weights, missed).total) / total,
             "balanced_accuracy": lambda: np.nansum(self.sensitivity, axis=0) / self.present,
             "reject_rate": lambda: 1 - self.all.up_to(self.threshold) / total,
             "mn": lambda: self.evened.total - self.evened.up_to(self.threshold),
         }
-
-
-def _precision(known: Tally, novel: Tally) -> np.ndarray:
-    """The sum, over the unknowns, of the precision of calling all that score as high new."""
-    caught = novel.running[-1] - novel.running.take(novel.scores.searchsorted(novel.scores), 0)
-    wrong = known.running[-1] - known.running.take(known.scores.searchsorted(novel.scores), 0)
-    precision = np.add(caught, wrong, dtype=float)
-    np.divide(caught, np.maximum(precision, 1, out=precision), out=precision)
-    return np.multiply(precision, np.diff(novel.running, axis=0), out=precision).sum(0)
 
 
 def _of_set(known: _Known, novel: Tally) -> dict[str, Callable[[], np.ndarray]]:
@@ -128,7 +113,7 @@ def _of_set(known: _Known, novel: Tally) -> dict[str, Callable[[], np.ndarray]]:
         "accuracy": lambda: (known.correct.up_to(limit) + caught) / (total + size),
         f"ncs_at_mn{100 * known.mn:g}".replace(".", "_"): ncs_at_mn,
         "auroc": lambda: kept.pairs_below(novel) / (size * total),
-        "aupr": lambda: _precision(kept, novel) / size,
+        "aupr": lambda: kept.precision(novel) / size,
         "fpr_at_95_caught": fpr,
         "fnr_at_95_kept": lambda: novel.up_to(kept.reaching(0.95 * total)) / size,
         "oscr": lambda: known.correct.pairs_below(novel) / (size * total),
@@ -142,7 +127,7 @@ def figures(
     known = _Known(fold, weights, threshold, mn)
     formulas = known.formulas()
     for name, samples in fold.unknown.items():
-        of_set = _of_set(known, _tally(weights, samples))
+        of_set = _of_set(known, Tally(weights, samples))
         formulas |= {catalogue.key(key, name): formula for key, formula in of_set.items()}
     for name in ("sensitivity", "specificity"):
         for number, label in enumerate(fold.classes):

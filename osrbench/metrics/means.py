@@ -3,6 +3,7 @@
 An array of rounds holds the figure itself, and then its value in each bootstrap round.
 """
 
+import functools
 import math
 import zlib
 from collections import Counter
@@ -15,6 +16,7 @@ NORMAL = 1.959963984540054
 """Half the width of a standard normal distribution's middle 95%."""
 
 
+@functools.lru_cache(maxsize=256)
 def _noise(training: str, seed: int, count: int) -> np.ndarray:
     random = np.random.RandomState(zlib.crc32(f"{training} {seed}".encode()))
     return np.r_[0, random.standard_normal(count - 1)]
@@ -26,9 +28,9 @@ def over_seeds(by_seed: Mapping[int, np.ndarray], training: str) -> np.ndarray:
     Resampling two or three seeds would give far too little. The noise belongs to a training run,
     so it cancels between two detectors as far as the seed moves both alike.
     """
-    mean, count = np.asarray(np.mean([*by_seed.values()], 0)), len(by_seed)
-    if count == 1:
-        return mean
+    if (count := len(by_seed)) == 1:
+        return next(iter(by_seed.values()))
+    mean = np.asarray(np.mean([*by_seed.values()], 0))
     scale = special.stdtrit(count - 1, 0.975) / NORMAL / math.sqrt(count * (count - 1))
     return mean + scale * sum(
         (rounds[0] - mean[0]) * _noise(training, seed, len(mean))
@@ -37,14 +39,12 @@ def over_seeds(by_seed: Mapping[int, np.ndarray], training: str) -> np.ndarray:
 
 
 def over_tasks(
-    values: Sequence[np.ndarray] | Sequence[float], datasets: Sequence[str]
+    values: np.ndarray | Sequence[np.ndarray] | Sequence[float], datasets: Sequence[str]
 ) -> np.ndarray:
     """The mean in which each dataset counts the same, however many tasks it has."""
     tasks = Counter(datasets)
-    parts = (
-        np.asarray(value) / tasks[dataset] for value, dataset in zip(values, datasets, strict=True)
-    )
-    return np.asarray(sum(parts) / len(tasks)).round(12)
+    weights = [1 / tasks[dataset] / len(tasks) for dataset in datasets]
+    return np.asarray((np.transpose(values) * weights).sum(-1)).round(12)
 
 
 def tied_with_best(rounds: np.ndarray) -> np.ndarray:

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from osrbench.errors import OsrbenchError, a_few, refuse
-from osrbench.metrics import bootstrap
+from osrbench.metrics import bootstrap, catalogue
 from osrbench.metrics.columns import Columns, Scores
 from osrbench.metrics.confusion import confusion
 from osrbench.metrics.figures import Figures
@@ -27,9 +27,9 @@ TOLERANCE = 1e-9
 IDENTITY = ["set", "id", "fold", "part", "label", "group"]
 EDITED = "Its settings have been edited: they do not give its hashes."
 
-type Rules = Callable[[Record, pd.DataFrame], Iterable[str]]
+type Rules = Callable[[Record, pd.DataFrame | None], Iterable[str]]
 type Depth = Literal["fresh", "cached", "light"]
-"""Whether a record's own bootstrap is run again: always, for scores not seen before, or never."""
+"""Its bootstrap is run again always, or for scores not seen before. A light check reads no rows."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,13 +37,17 @@ class VerifiedRecord:
     """A record that has passed. Its scores stay on the disk, since a suite has thousands."""
 
     record: Record
-    unknown_groups: int
-    """How many independent samples of the held-out classes it tested."""
     drawn: Figures = field(default_factory=dict, kw_only=True)
 
     @property
     def scores(self) -> pd.DataFrame:
         return load_scores(self.record)
+
+    @cached_property
+    def unknown_groups(self) -> int:
+        """How many independent samples of the held-out classes it tested."""
+        scores = self.scores
+        return scores["group"][scores["set"] == "near"].nunique()
 
     @cached_property
     def samples(self) -> str:
@@ -65,7 +69,11 @@ def _shared_rounds(record: Record, keys: Sequence[str], scores: Scores | None) -
     family = digest(sorted({*record.task.classes, *options.unknown, *options.exclude}))
 
     def compute() -> Figures:
-        table = load_scores(record) if scores is None else scores
+        # Probabilities are a second file, which few metrics need.
+        theirs = catalogue.titles("calibration") | catalogue.titles("referral")
+        needed = any(catalogue.parse(key).name in theirs for key in keys)
+        without = {} if needed else {"probabilities_hash": None}
+        table = load_scores(record.model_copy(update=without)) if scores is None else scores
         found = bootstrap.replicates(table, options.reject_rate, fixed, keys=keys, family=family)
         # One task's round that drew no unknown must not leave a whole suite's round undefined.
         return {key: np.where(np.isnan(each), each[0], each) for key, each in found.items()}
@@ -174,6 +182,14 @@ def _metrics(
         yield f"Its metrics do not follow from its scores: {a_few(wrong, 3)}."
 
 
+def _evaluated(record: Record, table: Columns, depth: Depth) -> dict[str, dict[str, float]]:
+    def evaluate() -> dict[str, dict[str, float]]:
+        rate = record.protocol.options.reject_rate
+        return bootstrap.evaluate(table, rate, record.fixed_thresholds)
+
+    return evaluate() if depth == "fresh" else cache.value("metrics", _inputs(record), evaluate)
+
+
 def verify_record(
     folder: Path,
     depth: Depth = "fresh",
@@ -190,26 +206,21 @@ def verify_record(
         if problems := [f"{folder}: {problem}" for problem in itertools.chain(*checks)]:
             raise OsrbenchError(*problems)
 
-    def evaluate() -> dict[str, dict[str, float]]:
-        rate = record.protocol.options.reject_rate
-        return bootstrap.evaluate(table, rate, record.fixed_thresholds)
-
     record = stated = load_record(folder)
     stage(_fields(record))
-    table = Columns(load_scores(record))
-    stage(rules(record, table.scores), _rows(record, table))
-    stage(_decisions(record, table))
-    record = referrals.checkable(record, table)
-    stage(referrals.problems(record, table))
-    if depth != "light":
+    if depth == "light":
+        stage(rules(record, None))
+        table = None
+    else:
+        table = Columns(load_scores(record))
+        stage(rules(record, table.scores), _rows(record, table))
+        stage(_decisions(record, table))
+        record = referrals.checkable(record, table)
+        stage(referrals.problems(record, table))
         load_projection(record)
-        found = (
-            evaluate() if depth == "fresh" else cache.value("metrics", _inputs(record), evaluate)
-        )
-        stage(_metrics(record, found, record.metrics))
+        stage(_metrics(record, _evaluated(record, table, depth), record.metrics))
     stage([] if _is_unedited(stated) else [EDITED])
-    near = table.scores["group"].to_numpy()[table.has("set", "near")]
-    verified = VerifiedRecord(record, len(np.unique(near)))
+    verified = VerifiedRecord(record)
     if ranked:
         verified.rounds(ranked(record), table)
     return verified

@@ -211,7 +211,8 @@ def test_running_totals_are_sums_past_16_bits_too(count):
     weights = np.r_[random.integers(0, 9, (50, 3)), [[0, 0, 0]]].astype(np.int16)
     groups = random.integers(50, size=count)
     expected = np.r_[[[0, 0, 0]], weights[groups].cumsum(0)]
-    np.testing.assert_array_equal(tally.running(weights, groups), expected)
+    running = tally.Running(weights, np.rec.fromarrays([groups, groups], names="group,label"))
+    np.testing.assert_array_equal(running.rows(np.arange(count + 1)), expected)
 
 
 def test_intervals_are_quantiles_of_the_rounds_that_define_them():
