@@ -1,4 +1,4 @@
-"""The tables of README.md, from the development records and the published boards."""
+"""The tables of docs/method.md, from the development records and the published boards."""
 
 import functools
 
@@ -12,26 +12,24 @@ from osrbench.reports.wording import figure, gap
 from studies.headline import DATASETS, published
 from studies.method.develop import DETECTORS, HELD_OUT, RECIPES, RECORDS, START
 
-TARGETS = {  # the aim and the paper's figure, on PAD-UFES-20 and then on HAM10000
-    ("Top-1", "top1"): (("81", "74.3"), ("86", "85.2")),
-    ("Unseen class, AUROC", "near.auroc"): (("87", ""), ("90", "")),
-    ("Unseen class, NCS", "near.ncs_at_mn5"): (("31", "15.3"), ("40", "8.5")),
-    ("Faces, NCS", "far.lfw.ncs_at_mn5"): (("99", "62.5"), ("99", "23.2")),
-    ("Melanoma sensitivity", "sensitivity.mel"): (("66.7", "66.7"), ("59.8", "59.8")),
+PAPER = {  # the paper's figure on PAD-UFES-20, and then on HAM10000
+    ("Top-1", "top1"): ("74.3", "85.2"),
+    ("Unseen class, AUROC", "near.auroc"): ("", ""),
+    ("Unseen class, NCS", "near.ncs_at_mn5"): ("15.3", "8.5"),
+    ("Faces, NCS", "far.lfw.ncs_at_mn5"): ("62.5", "23.2"),
+    ("Melanoma sensitivity", "sensitivity.mel"): ("66.7", "59.8"),
 }
 
 
-def targets():
-    yield "Data", "Figure", "Reached", "Aim", "Met", "Paper", "With `knn-radius`"
+def reached():
+    yield "Data, unseen class", "Figure", "With `knn-fusion`", "With `knn-radius`", "The paper"
     for number, (board, title) in enumerate(DATASETS.items()):
         fusion, radius = (
             {k.lower(): v for k, v in published(board, "snn-dinov2", name).metrics.items()}
             for name in ("knn-fusion", "knn-radius")
         )
-        for (name, key), figures in TARGETS.items():
-            aim, paper = figures[number]
-            met = "yes" if 100 * fusion[key].value >= float(aim) else "no"
-            yield title, name, figure(fusion[key]), aim, met, paper, figure(radius[key])
+        for (name, key), paper in PAPER.items():
+            yield title, name, figure(fusion[key]), figure(radius[key]), paper[number]
 
 
 @functools.cache
@@ -73,7 +71,7 @@ COLUMNS = {
 
 
 def _name(spec):
-    return "the starting recipe" if spec == START else f"`{spec.rpartition(':')[2]}`"
+    return "the prototype" if spec == START else f"`{spec.rpartition(':')[2]}`"
 
 
 def recipe():
@@ -84,4 +82,4 @@ def detector():
     return _ablation("Detector", {_name(d): rounds(RECIPES[0], d) for d in DETECTORS}, COLUMNS)
 
 
-TABLES = (targets, recipe, detector)
+TABLES = (reached, recipe, detector)

@@ -1,4 +1,4 @@
-"""The tables of README.md, from the records beside it."""
+"""The tables of docs/reproduction.md, from the records beside this file."""
 
 import functools
 from pathlib import Path
