@@ -13,20 +13,23 @@ from osrbench.leaderboards.verify import check_all
 from osrbench.leaderboards.view import View
 from osrbench.records.verify import Depth
 from osrbench.storage import atomic, cache, outputs
-lazy from osrbench.leaderboards.site import page
+lazy from osrbench.leaderboards import site
 
 TABLES = {"md": markdown, "csv": comma_separated, "tex": latex}
 FORMATS = (*TABLES, "html")
-PAGE = "index.html"
 
 
 def _files(
     rankings: Sequence[Standings], out: Path, formats: Sequence[str], repository: str | None = None
 ) -> dict[Path, bytes]:
-    names = {f"leaderboard.{kind}": write for kind, write in TABLES.items() if kind in formats}
-    texts = {out / r.name / name: write(r) for r in rankings for name, write in names.items()}
+    writers = {kind: write for kind, write in TABLES.items() if kind in formats}
+    texts = {
+        out / each.name / f"leaderboard.{kind}": write(each)
+        for each in rankings
+        for kind, write in writers.items()
+    }
     if "html" in formats:
-        texts[out / PAGE] = page(rankings, list(names))
+        texts |= site.files(rankings, out, writers, repository)
     return {path: text.encode() for path, text in texts.items()}
 
 

@@ -1,84 +1,89 @@
-"""All rankings as one page that needs no network."""
+"""The rankings as a static site that needs no network and no server."""
 
-import math
+import base64
+import json
+import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from importlib import resources
+from pathlib import Path
+from urllib.parse import quote
 
 import jinja2
-import numpy as np
 
-from osrbench.leaderboards import sheets, summary
+from osrbench.errors import OsrbenchError
 from osrbench.leaderboards.formats import GENERATED
 from osrbench.leaderboards.ranking import Standings
-from osrbench.leaderboards.rows import Row
-from osrbench.reports import wording
-from osrbench.reports.curves import accepted, thresholds
+from osrbench.leaderboards.site_content import Content, Writers
 
-SHARES = np.linspace(0, 1, 41) ** 2
-"""Where curves are read: densest at the low rates, at which detectors are used."""
-MOST_TICKS = 7
-
-
-@dataclass(frozen=True)
-class Axis:
-    """A metric's range in percent, rounded outwards to its ticks."""
-
-    key: str
-    title: str
-    ticks: range
-
-    @classmethod
-    def of(cls, standings: Standings, key: str) -> Axis:
-        low = 100 * min(entry.metrics[key].low for entry in standings.entries)
-        high = 100 * max(entry.metrics[key].high for entry in standings.entries)
-        step = next(s for s in (1, 2, 5, 10, 20) if high - low <= s * (MOST_TICKS - 2))
-        first = min(math.floor(low / step) * step, 100 - step)
-        last = max(math.ceil(high / step) * step, first + step)
-        return cls(key, standings.columns[key], range(first, last + 1, step))
-
-    def at(self, percent: float) -> float:
-        """How far along the axis, from 0 to 1."""
-        return (percent - self.ticks[0]) / (self.ticks[-1] - self.ticks[0])
+PAGE, DATA = "index.html", "site.js"
+IN_PAGE = 3_000_000
+"""How many bytes of rankings the page holds itself. It loads each of the others when asked."""
+PAPER = "https://arxiv.org/abs/2212.06130"
+GUIDES = {"Manual": "README.md", "Submit a result": "CONTRIBUTING.md#submit-a-result"}
+TEMPLATES = resources.files("osrbench.leaderboards") / "templates"
 
 
-def _axes(standings: Standings) -> list[Axis]:
-    keys = (
-        ("top1", "near.auroc")
-        if standings.entries and {"top1", "near.auroc"} <= {*standings.columns}
-        else ()
-    )
-    return [Axis.of(standings, key) for key in keys]
+def links(out: Path, repository: str | None) -> dict[str, str]:
+    """To the repository that is given or that a workflow runs in, or else to the clone around."""
+    workflow = [os.environ.get(f"GITHUB_{name}", "") for name in ("SERVER_URL", "REPOSITORY")]
+    repository = (repository or "/".join(workflow) * all(workflow)).rstrip("/")
+    if repository and not repository.startswith(("https://", "http://")):
+        raise OsrbenchError(f"The repository {repository!r} is no web address. Begin with https://")
+    folder = Path(os.path.abspath(out))
+    clone = next((path for path in (folder, *folder.parents) if (path / ".git").exists()), None)
+    if repository:
+        found = {"Code": repository} | {k: f"{repository}/blob/HEAD/{v}" for k, v in GUIDES.items()}
+    elif clone:
+        root = clone.relative_to(folder, walk_up=True).as_posix()
+        guides = {k: v for k, v in GUIDES.items() if (clone / v.partition("#")[0]).is_file()}
+        found = {"Code": f"{root}/"} | {k: f"{root}/{v}" for k, v in guides.items()}
+    else:
+        found = {}
+    return found | {"Paper": PAPER}
 
 
-def _curves(entry: Row) -> dict[str, dict[str, str]]:
-    """Each unknown set's ROC and OSCR curves, as means over folds and as SVG points."""
-    scores = entry.checked[0].scores
-    curves = {}
-    for name, title in wording.set_titles(entry.record).items():
-        folds = []
-        for _, test in scores[scores["part"] == "test"].groupby("fold"):
-            known, unknown = (test[test["set"] == each] for each in ("known", name))
-            limits = thresholds(test["score"])
-            kept, missed = accepted(known, limits), accepted(unknown, limits)
-            roc = np.interp(SHARES, 1 - kept[::-1], 1 - missed[::-1])
-            folds.append([roc, np.interp(SHARES, missed, accepted(known, limits, True))])
-        curves[title] = {
-            kind: " ".join(
-                f"{200 * x:.0f},{200 * (1 - y):.0f}" for x, y in zip(SHARES, ys, strict=True)
-            )
-            for kind, ys in zip(("roc", "oscr"), np.mean(folds, 0), strict=True)
-        }
-    return curves
+def _json(value: object) -> str:
+    """In which no text can end the script that holds it."""
+    return json.dumps(value, separators=(",", ":")).replace("<", "\\u003c")
 
 
-def page(rankings: Sequence[Standings], downloads: Sequence[str]) -> str:
-    """`downloads` are the files that lie in each ranking's folder beside the page."""
+def _modules() -> dict[str, str]:
+    """Each as a data address: a browser imports no module from a file:// address."""
+    found = [*(TEMPLATES / "scripts").iterdir(), *(TEMPLATES / "vendor").iterdir()]
+    return {
+        Path(file.name).stem: "data:text/javascript;base64,"
+        + base64.b64encode(file.read_bytes()).decode()
+        for file in sorted(found, key=lambda file: file.name)
+        if file.name.endswith(".mjs")
+    }
+
+
+def files(
+    rankings: Sequence[Standings], out: Path, tables: Writers, repository: str | None = None
+) -> dict[Path, str]:
+    """The site's files, below `out`. `tables` writes each kind of download, by its suffix."""
+    header, content = links(out, repository), Content(tables)
+    by_size = sorted(rankings, key=lambda each: (-len(each.tasks), -len(each.entries)))
+    in_page, apart, room = [], {}, IN_PAGE
+    for standings in by_size:
+        script = f"rankings.set({_json(standings.name)}, {_json(content.of(standings))});"
+        if len(script) <= room:
+            in_page.append(script)
+            room -= len(script)
+        else:
+            apart[out / standings.name / DATA] = f"// {GENERATED}\n{script}\n"
+    listed = [
+        {"name": s.name, "title": s.title, "file": f"./{quote(s.name)}/{DATA}"} for s in by_size
+    ]
     loader = jinja2.PackageLoader("osrbench.leaderboards")
-    templates = jinja2.Environment(
-        loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True
-    )
-    templates.globals |= {"wording": wording, "summary": summary, "sheets": sheets}
-    templates.globals |= {"axes": _axes, "curves": _curves}
-    return templates.get_template("site.html").render(
-        rankings=rankings, downloads=downloads, generated=GENERATED
-    )
+    page = jinja2.Environment(loader=loader, autoescape=True).get_template("site.html")
+    return apart | {
+        out / PAGE: page.render(
+            generated=GENERATED,
+            links=header,
+            read=lambda name: (TEMPLATES / name).read_text("utf-8"),
+            imports=_json({"imports": _modules()}),
+            listed=_json(listed),
+            rankings=in_page,
+        )
+    }

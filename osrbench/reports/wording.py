@@ -11,6 +11,13 @@ from osrbench.metrics import catalogue
 from osrbench.records.schema import Metric, PluginInfo, Record
 
 KNOWN, UNKNOWN = catalogue.titles("known"), catalogue.titles("set")
+SPELT_OUT = {
+    "oscr": "Open-set classification rate.",
+    "auroc": "Area under the ROC curve.",
+    "aupr": "Area under the precision-recall curve.",
+    "ncs": "New class sensitivity.",
+    "mn": "Misclassified as new.",
+}
 COPIES = {
     "official": "official release",
     "copy": "a copy, not verified as the official release",
@@ -60,7 +67,14 @@ def class_names(record: Record) -> Mapping[str, str]:
 def explanation(name: str) -> str:
     """What a metric means, and which way is better."""
     measure = catalogue.MEASURES[name]
-    return f"{measure.meaning} {'Higher' if measure.higher_is_better else 'Lower'} is better."
+    direction = f"{'Higher' if measure.higher_is_better else 'Lower'} is better."
+    return f"{SPELT_OUT.get(name, '')} {measure.meaning} {direction}".lstrip()
+
+
+def referral_keys(record: Record) -> list[str]:
+    return [
+        key for key in record.metrics if catalogue.parse(key).name in catalogue.titles("referral")
+    ]
 
 
 def set_titles(record: Record) -> dict[str, str]:

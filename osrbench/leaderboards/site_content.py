@@ -1,0 +1,178 @@
+"""What the site shows of a ranking, as JSON values. Every figure is computed and worded here."""
+
+import base64
+import functools
+import shlex
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from osrbench.leaderboards import glossary, summary
+from osrbench.leaderboards.ranking import Standings
+from osrbench.leaderboards.rows import Mean, Row, difference
+from osrbench.leaderboards.verify import BoardRecord
+from osrbench.metrics import catalogue
+from osrbench.metrics.means import over_tasks
+from osrbench.records.schema import Metric
+from osrbench.reports import curves, wording
+
+type Json = dict[str, Any]
+type Writers = Mapping[str, Callable[[Standings], str]]
+
+SHARES = np.linspace(0, 1, 41) ** 2
+"""Where curves are read: densest at the low rates, at which detectors are used."""
+KINDS = ("roc", "oscr")
+
+
+def _figure(metric: Metric) -> Json:
+    text, _, interval = wording.figure(metric).partition(" ")
+    return {end: round(100 * value, 4) for end, value in metric} | {"text": text, "aside": interval}
+
+
+def _number(value: float, factor: int = 100) -> Json:
+    return {"value": round(factor * value, 4), "text": f"{factor * value:.1f}"}
+
+
+def _cells(row: Row, standings: Standings) -> Json:
+    """By the key of their column. An entry that lacks a task has no mean."""
+    key = standings.ranked_by
+    cells = {f"task:{k}": _number(cell.value(key)) for k, cell in row.cells.items()}
+    cells = cells if standings.is_suite else {}
+    if row.missing:
+        return cells
+    cells |= {key: _figure(row.metrics[key]) for key in standings.columns}
+    if row.held_back:
+        cells["held-back"] = _figure(row.held_back.figure)
+    if row.mean_rank and standings.is_suite:
+        cells["mean-rank"] = _number(row.mean_rank, 1)
+    return cells
+
+
+def _columns(standings: Standings) -> list[Json]:
+    """`view` names the view of a suite that shows a column. Without one, both do."""
+
+    def column(key: str, heading: str, meaning: str, sign: int, **more: object) -> Json:
+        return {"key": key, "heading": heading, "meaning": meaning, "sign": sign} | more
+
+    first, *others = (
+        column(key, heading, glossary.metric(key), catalogue.sign(key))
+        for key, heading in standings.columns.items()
+    )
+    if not standings.is_suite:
+        return [first, *others]
+    found = [first]
+    if any(row.held_back for row in standings.shown):
+        found += [column("held-back", "Non-development", glossary.HELD_BACK, first["sign"])]
+    found += [column("mean-rank", "Mean rank", glossary.MEAN_RANK, -1, view="metrics")]
+    found += [each | {"view": "metrics"} for each in others]
+    for label, task in standings.tasks.items():
+        group, _, name = label.rpartition("/")
+        about = {"view": "tasks", "group": group, "development": label in standings.development}
+        if task.records:
+            record = task.records[0].record
+            names = map(wording.class_names(record).get, record.protocol.options.unknown)
+            about |= {"board": task.name, "names": ", ".join(filter(None, names))}
+        found += [column(f"task:{label}", name, "", first["sign"], **about)]
+    return found
+
+
+def _verdict(best: Row, rivals: Sequence[Row], key: str) -> str:
+    """A lead counts only if it also holds on the tasks that nothing was tuned on."""
+
+    def least_lead(pairs: Iterable[tuple[Mean | None, Mean | None]]) -> int:
+        gaps = (difference(ours, theirs, key) for ours, theirs in pairs if ours and theirs)
+        return min((catalogue.sign(key) * gap.sign for gap in gaps), default=1)
+
+    lead = least_lead((best, row) for row in rivals)
+    if lead > 0 and least_lead((best.held_back, row.held_back) for row in rivals) < 1:
+        return "Not clearly. The best SNN leads, but not beyond doubt on the non-development tasks."
+    return {
+        1: "Yes. The best SNN is ahead of every other kind of network here.",
+        0: "Not clearly. These data cannot tell the best SNN from its strongest alternative.",
+        -1: "No. Another kind of network is ahead of the best SNN.",
+    }[lead]
+
+
+class Content:
+    """One serves all rankings, so that a suite and its boards read each record once."""
+
+    def __init__(self, tables: Writers) -> None:
+        self.tables = tables
+        self._heights = functools.cache(self._read_heights)
+
+    @staticmethod
+    def _read_heights(checked: BoardRecord) -> dict[str, np.ndarray]:
+        scores = checked.scores
+        found = {
+            s: curves.trade_offs(scores, s, SHARES) for s in wording.set_titles(checked.record)
+        }
+        return {name: np.array([each[kind] for kind in KINDS]) for name, each in found.items()}
+
+    def _curves(self, row: Row, sets: Sequence[str]) -> list[Any]:
+        """By set and kind, in thousandths, and as the same mean as the row's figures."""
+        by_task = [
+            np.mean([[self._heights(c)[name] for name in sets] for c in cell.checked], 0)
+            for cell in row.cells.values()
+        ]
+        mean = over_tasks(by_task, [task.dataset for task in row.tasks.values()])
+        return (1000 * mean).round().astype(int).tolist()
+
+    def _entry(self, row: Row, standings: Standings, sets: Sequence[str]) -> Json:
+        entry: Json = {
+            "title": row.title,
+            "embedder": row.embedder,
+            "detector": row.detector,
+            "family": row.record.embedder.family,
+            "tags": [
+                f"{row.features} features",
+                *[f"{len(row.seeds)} seeds"] * bool(row.seeds[1:]),
+            ],
+            "rank": row.rank,
+            "tied": row.tied,
+            "cells": _cells(row, standings),
+            "facts": glossary.facts(row, standings),
+            "command": standings.command(row),
+            "needs": glossary.needs(row, standings),
+        }
+        if not row.missing:
+            rounds = row.rounds[standings.ranked_by].astype("<f4").tobytes()
+            name = row.title if standings.path else row.record.name
+            entry |= {"rounds": base64.b64encode(rounds).decode(), "argument": shlex.quote(name)}
+            entry["curves"] = self._curves(row, sets) if sets else []
+        return entry
+
+    def of(self, standings: Standings) -> Json:
+        rows = [*standings.shown, *standings.incomplete]
+        shared = set.intersection(*({*wording.set_titles(each)} for each in standings.records))
+        sets = [name for name in wording.set_titles(standings.example) if name in shared]
+        *introduction, reading = summary.introduction(standings)
+        best, others = summary.rivals(standings)
+        rivals = [row for row in others if row.record.embedder.family != "siamese"]
+        return {
+            "title": standings.title,
+            "suite": standings.is_suite,
+            "introduction": introduction,
+            "classes": glossary.classes(standings),
+            "verdict": _verdict(best, rivals, standings.ranked_by) if best and rivals else "",
+            "answer": list(summary.snn_against_alternatives(standings)) if best else [],
+            "pair": [row.title for row in (best, *rivals) if row and row in standings.shown][:2],
+            "compare": shlex.join(["--board", standings.path]) if standings.path else "",
+            "reading": reading,
+            "columns": _columns(standings),
+            "entries": [self._entry(row, standings, sets) for row in rows],
+            "references": [
+                {"title": each.label, "source": each.source}
+                | {"cells": {key: _number(value) for key, value in each.metrics.items()}}
+                for each in standings.references
+            ],
+            "sets": ["near" if name == "near" else f"far: {name}" for name in sets],
+            "kinds": [[kind.upper(), *curves.AXES[kind]] for kind in KINDS],
+            "shares": (100 * SHARES).round(4).tolist(),
+            "embedders": glossary.embedders(rows),
+            "credits": summary.credits(standings),
+            "downloads": {
+                f"{standings.name.replace('/', '-')}.{suffix}": write(standings)
+                for suffix, write in self.tables.items()
+            },
+        }
