@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -92,7 +93,7 @@ class ArrayManifest(Manifest):
 
 
 def _outputs(path: Path, arrays: dict[str, np.ndarray]) -> Features:
-    given = {name: arrays[name] for name in SPACES + HEAD if name in arrays}
+    given: dict[str, Any] = {name: arrays[name] for name in SPACES + HEAD if name in arrays}
     if "head_weight" in given:
         weight, features = given["head_weight"], given.get("features", given["embeddings"])
         bias = given.setdefault("head_bias", np.zeros(len(weight), weight.dtype))

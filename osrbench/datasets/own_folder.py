@@ -100,7 +100,7 @@ class Folder(Listed):
 
     def _described(self, tables: Sequence[Path], files: Files) -> dict[Path, Row]:
         """The rows of tables that lie beside class folders, and may say who the patients are."""
-        rows = {}
+        rows: dict[Path, Row] = {}
         for table in tables:
             with suppress(OsrbenchError):  # it may be about anything, and is then passed over
                 for sheet in self._sheets([table]):
