@@ -1,7 +1,8 @@
 """The detector contract."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 lazy import numpy as np
 
@@ -39,3 +40,7 @@ class Detector(Plugin, ABC):
     def fixed_threshold(self) -> float | None:
         """A threshold of its own, or None to have one calibrated."""
         return None
+
+    def traced(self, samples: Mapping[str, Any]) -> tuple[Any, Any]:
+        """`score` and `classify` in torch, from each space's tensor, for export to ONNX."""
+        raise NotImplementedError

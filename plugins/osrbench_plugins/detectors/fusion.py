@@ -6,6 +6,7 @@ lazy import numpy as np
 
 import osrbench
 from osrbench import Count, Fraction, NonNegative, Positive
+from osrbench_plugins.detectors import graphs
 from osrbench_plugins.detectors.blocks import blocks, scatter, unit, whitened, whitening
 from osrbench_plugins.detectors.classes import means_of, members
 
@@ -62,6 +63,8 @@ class KnnFusion(osrbench.Detector):
     """Neighbours in the metric space that vote on the class, by 1/distance."""
     softmax_weight: NonNegative = 1.0
     """The weight of the logits' softmax in the class. The vote has weight 1."""
+
+    traced = graphs.knn_fusion
 
     def fit(self, train: osrbench.Features) -> None:
         if len(train) < (needed := max(self.k + 1, self.voters)):

@@ -8,6 +8,7 @@ lazy import numpy as np
 
 import osrbench
 from osrbench import Count, Fraction, Positive
+from osrbench_plugins.detectors import graphs
 from osrbench_plugins.detectors.classes import members
 
 LARGEST_AUTO_K = 50
@@ -55,6 +56,8 @@ class KnnRadius(Voting):
     radius: Positive | None = None
     """Fixes the vote and the threshold. Otherwise the vote uses the 95% validation quantile."""
 
+    traced = graphs.knn_radius
+
     def fit(self, train: osrbench.Features) -> None:
         super().fit(train)
         self.chosen = {"vote_radius": self.radius or 0.0}
@@ -89,6 +92,8 @@ class KnnProbability(Voting):
     """Neighbours that vote. Auto takes the smallest k up to 50 with the best validation top-1."""
     probability: Fraction | None = None
     """Fixes the threshold: a sample whose largest share is below this is new."""
+
+    traced = graphs.knn_probability
 
     def fit(self, train: osrbench.Features) -> None:
         super().fit(train)

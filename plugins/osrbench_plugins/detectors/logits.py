@@ -4,6 +4,7 @@ lazy import numpy as np
 
 import osrbench
 from osrbench import Positive
+from osrbench_plugins.detectors import graphs
 from osrbench_plugins.detectors.blocks import OnLogits
 from osrbench_plugins.detectors.probabilities import log_sum_exp
 
@@ -12,6 +13,8 @@ class MaxLogit(OnLogits):
     """The largest logit, negated."""
 
     citation = "Hendrycks et al., arXiv:1911.11132"
+
+    traced = graphs.max_logit
 
     def formula(self, z: np.ndarray, samples: osrbench.Features) -> np.ndarray:
         return -z.max(1)
@@ -27,6 +30,8 @@ class Energy(OnLogits):
 
     t: Positive = 1.0
     """The temperature that divides the logits."""
+
+    traced = graphs.energy
 
     def formula(self, z: np.ndarray, samples: osrbench.Features) -> np.ndarray:
         return -self.t * log_sum_exp(z / self.t)

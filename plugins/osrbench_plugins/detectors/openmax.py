@@ -7,6 +7,7 @@ lazy from scipy.optimize import brentq
 
 import osrbench
 from osrbench import Count
+from osrbench_plugins.detectors import graphs
 from osrbench_plugins.detectors.blocks import ratio, squares
 from osrbench_plugins.detectors.classes import correct_members, means_of
 from osrbench_plugins.detectors.probabilities import log_odds, rising_sigmoid
@@ -58,6 +59,8 @@ class OpenMax(osrbench.Detector):
     """How many of the largest logits are revised, at most all."""
     novelty: Literal["known", "unknown"] = "known"
     """One minus the best known class's probability, as in the paper, or the unknown class's."""
+
+    traced = graphs.openmax
 
     def fit(self, train: osrbench.Features) -> None:
         members, self.level = correct_members(train), _level(train.logits)

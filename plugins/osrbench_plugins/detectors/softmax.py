@@ -6,7 +6,7 @@ lazy from scipy.special import softmax
 
 import osrbench
 from osrbench import Count, Positive
-from osrbench_plugins.detectors import first_revision
+from osrbench_plugins.detectors import first_revision, graphs
 from osrbench_plugins.detectors.blocks import OnLogits
 from osrbench_plugins.detectors.classes import members
 from osrbench_plugins.detectors.probabilities import (
@@ -39,6 +39,8 @@ class Msp(OnLogits):
     t: Positive = 1.0
     """The temperature that divides the logits."""
 
+    traced = graphs.msp
+
     def formula(self, z: np.ndarray, samples: osrbench.Features) -> np.ndarray:
         return doubt(z / self.t)
 
@@ -54,6 +56,8 @@ class TemperatureScaling(OnLogits):
 
     citation = "Guo, Pleiss, Sun and Weinberger, arXiv:1706.04599"
 
+    traced = graphs.msp
+
     def fit(self, train: osrbench.Features) -> None:
         self.chosen = {"temperature": 1.0}
 
@@ -61,7 +65,7 @@ class TemperatureScaling(OnLogits):
         logits = validation.logits.astype(np.float64)
         logits -= logits.max(1, keepdims=True)
         spread = float(-logits.mean()) or 1.0
-        target = logits[np.arange(len(logits)), validation.labels].mean()
+        target = float(logits[np.arange(len(logits)), validation.labels].mean())
         target = target or -spread / (len(logits) + 2)
 
         def slope(log_t: float) -> float:
@@ -85,6 +89,8 @@ class Entropy(OnLogits):
 
     citation = "Chan, Rottmann and Gottschalk, arXiv:2012.06575"
 
+    traced = graphs.entropy
+
     def formula(self, z: np.ndarray, samples: osrbench.Features) -> np.ndarray:
         odds = log_odds(z)
         return rising_exp(log_sum_exp(log_sigmoid(odds) + log_of_minus_log(odds)))
@@ -104,6 +110,8 @@ class Gen(OnLogits):
     M: Count | None = None
     """How many classes count. By default all."""
 
+    traced = graphs.gen
+
     def formula(self, z: np.ndarray, samples: osrbench.Features) -> np.ndarray:
         odds = np.sort(log_odds(z))[:, ::-1][:, : self.M]
         terms = self.gamma * (2 * log_sigmoid(odds) - odds)
@@ -118,6 +126,8 @@ class KlMatching(OnLogits):
     """
 
     citation = "Hendrycks et al., arXiv:1911.11132"
+
+    traced = graphs.kl_matching
 
     def tune(self, validation: osrbench.Features) -> None:
         odds = log_odds(validation.logits.astype(np.float64))

@@ -29,7 +29,9 @@ class Gram(OnNetwork):
 
     def fit(self, train: osrbench.Features) -> None:
         super().fit(train)
-        self.watched = [layer for layer in self.module.modules() if isinstance(layer, nn.Conv2d)]
+        self.watched: list[nn.Module] = [
+            layer for layer in self.module.modules() if isinstance(layer, nn.Conv2d)
+        ]
         if self.layers == "stages" or len(self.watched) < 2:
             self.require_stages()
             self.watched = self.stages

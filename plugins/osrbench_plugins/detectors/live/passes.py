@@ -63,7 +63,7 @@ class OnNetwork(osrbench.Detector):
             yield batch.inputs(), batch
 
     def summaries(
-        self, inputs: Tensor, layers: list[nn.Module], summary: Callable[[Tensor], Tensor]
+        self, inputs: Tensor, layers: Iterable[nn.Module], summary: Callable[[Tensor], Tensor]
     ) -> list[np.ndarray]:
         """The `summary` of each layer's N x channels x positions output, from one pass."""
         found: list[np.ndarray] = []
