@@ -2,14 +2,13 @@
 
 import csv
 import io
-import re
 
-from osrbench.errors import printable
 from osrbench.leaderboards import sheets, summary
 from osrbench.leaderboards.frame import ENDS
 from osrbench.leaderboards.ranking import Standings
 from osrbench.leaderboards.rows import Mean, Row
 from osrbench.metrics import catalogue
+from osrbench.records.cells import text_cell
 from osrbench.reports import markdown as md
 
 GENERATED = "Written by osrbench leaderboard. Do not edit."
@@ -26,11 +25,6 @@ def markdown(standings: Standings) -> str:
     if credits := summary.credits(standings):
         blocks += ["## Citations", md.bullets(credits)]
     return "\n\n".join(filter(None, blocks)) + "\n"
-
-
-def _cell(text: str) -> str:
-    """A spreadsheet would run what starts with a formula's sign, after any separator it knows."""
-    return re.sub(r"(^|[;,])(?=[\s\"]*[=+\-@])", r"\1'", printable(" ".join(text.split())))
 
 
 def _numbers(mean: Mean, key: str, name: str) -> dict[str, float]:
@@ -80,8 +74,8 @@ def comma_separated(standings: Standings) -> str:
     columns += ["source", "command"]
     stream = io.StringIO()
     writer = csv.DictWriter(stream, columns, lineterminator="\n")
-    writer.writerow({name: _cell(name) for name in columns})
+    writer.writerow({name: text_cell(name) for name in columns})
     for texts, numbers in rows:
         fractions = {name: f"{value:.6f}" for name, value in numbers.items()}
-        writer.writerow({name: _cell(text) for name, text in texts.items()} | fractions)
+        writer.writerow({name: text_cell(text) for name, text in texts.items()} | fractions)
     return stream.getvalue()

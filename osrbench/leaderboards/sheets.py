@@ -1,7 +1,7 @@
 """A ranking as rows of plain text, which each format then escapes in its own way."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from osrbench.errors import a_few
 from osrbench.leaderboards.ranking import Standings
@@ -32,7 +32,9 @@ class Sheet:
     """The columns of figures."""
     notes: list[str]
     best: set[tuple[int, int]] = field(default_factory=set)
-    """The row and column of each column's best figure, of all entries and not just those shown."""
+    """The row and column of each column's best figure."""
+    tasks: range = range(0)
+    """The columns whose headings are the labels of tasks."""
 
 
 @dataclass(frozen=True)
@@ -110,7 +112,7 @@ def _sheet(
     ]
     best = set()
     for place, column in enumerate(columns, len(before)):
-        most = max(map(column.merit, standings.entries))
+        most = max(map(column.merit, shown))
         best |= {(number, place) for number, row in enumerate(shown) if column.merit(row) == most}
     for each in standings.references:
         if any(figures := [published(each.metrics, column.key) for column in columns]):
@@ -148,7 +150,8 @@ def by_task(standings: Standings, brief: bool = False) -> Sheet:
     if any(len(row.seeds) > 1 for row in standings.shown):
         notes += ["After ± comes the standard deviation over seeds."]
     title = f"{standings.columns[standings.ranked_by]} by task"
-    return _sheet(title, standings, standings.shown, columns, brief, notes)
+    sheet = _sheet(title, standings, standings.shown, columns, brief, notes)
+    return replace(sheet, tasks=sheet.numeric[1:])
 
 
 def by_seed(standings: Standings) -> Sheet:

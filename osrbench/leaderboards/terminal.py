@@ -50,7 +50,7 @@ class _Fitted:
         whole = options if options.is_terminal else options.update_width(sum(widths))
         yield Segments(console.render(shown, whole))
         if hidden := headers[len(widths) :]:
-            yield f"Widen the terminal, or add --out, to see: {', '.join(hidden)}."
+            yield f"Widen the terminal to see: {', '.join(hidden)}."
 
 
 def _parts(standings: Standings) -> Iterator[RenderableType]:

@@ -15,7 +15,6 @@ from rich.console import Console
 import osrbench
 from osrbench import OsrbenchError
 from osrbench.leaderboards import summary
-from osrbench.leaderboards.frame import table
 from osrbench.leaderboards.suite import write_suite
 from osrbench.leaderboards.terminal import run_table
 from tests.leaderboards.conftest import as_snn, with_hostile_names
@@ -88,7 +87,7 @@ def test_a_suite_ranks_by_the_mean_over_tasks_with_datasets_alike(original, rank
         "all/b",
         "all/b/grey",
     ]
-    frame = table(original / "boards").query("detector != 'knn-probability'")
+    frame = osrbench.table(original / "boards").query("detector != 'knn-probability'")
     frame["title"] = frame.embedder + " + " + frame.detector
     cells = frame.pivot_table("near.oscr", "title", "unknown").set_axis(
         ["a/blue", "a/green", "b/grey", "a/red"], axis=1
@@ -128,8 +127,12 @@ def test_one_row_has_published_and_trained_features_and_says_so(original, rankin
     whole = rankings["all"]
     assert rows(whole)[SNN].features == "published, trained"
     assert rows(rankings["all/a"])[SNN].features == "published"
-    for kind in ("md", "csv", "tex"):
-        assert "published, trained" in (original / f"out/all/leaderboard.{kind}").read_text()
+    for kind, mark in {
+        "md": "published, trained",
+        "csv": "published, trained",
+        "tex": "P+T",
+    }.items():
+        assert mark in (original / f"out/all/leaderboard.{kind}").read_text()
     assert whole.command(rows(whole)[SNN]) == (
         "osrbench run --board boards/all/a --features siamese --detector knn-radius && "
         "osrbench run --board boards/all/b --embedder siamese --detector knn-radius"
@@ -225,8 +228,9 @@ def test_the_latex_compiles_fits_the_page_and_bolds_the_best(boards, monkeypatch
         forge(osrbench.load_record(folder), with_hostile_names)
     whole, *_ = osrbench.leaderboard(boards, "out", ["tex"])
     text = Path("out/all/leaderboard.tex").read_text()
-    bold = re.findall(r"trained & \\textbf\{([\d.]+)\}", text)
-    assert set(bold) == {f"{100 * whole.entries[0].figure.value:.1f}"}
+    bold = re.findall(r"T & \\textbf\{([\d.]+)\}", text)
+    assert bold[0] == f"{100 * whole.entries[0].figure.value:.1f}"
+    assert r"\multicolumn{3}{c}{a}" in text
     start = r"\documentclass{article}\usepackage{booktabs,graphicx}\begin{document}"
     Path("paper.tex").write_text(rf"{start}\input{{out/all/leaderboard}}\end{{document}}")
     done = subprocess.run(

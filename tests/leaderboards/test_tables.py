@@ -14,7 +14,6 @@ from markdown_it import MarkdownIt
 import osrbench
 from osrbench import OsrbenchError
 from osrbench.leaderboards import latex, summary
-from osrbench.leaderboards.frame import table
 from osrbench.leaderboards.rows import difference
 from osrbench.reports import markdown
 from tests.support import TINY, Thumbnails, cli, detector, forge, make_board
@@ -179,12 +178,12 @@ def test_a_table_cites_the_methods_that_it_shows(published):
 
 def test_records_make_a_data_frame(published):
     records = published.rankings[0].records
-    frame = table(records)
+    frame = osrbench.table(records)
     assert frame["near.auroc"].tolist() == [each.metrics["near.auroc"].value for each in records]
     assert frame["top1.low"].tolist() == [each.metrics["top1"].low for each in records]
     assert set(frame["unknown"] + " " + frame["features"]) == {"grey trained"}
-    assert table(published.root)["near.auroc"].isna().sum() == 2
-    assert table([]).empty
+    assert osrbench.table(published.root)["near.auroc"].isna().sum() == 2
+    assert osrbench.table([]).empty
 
 
 def test_a_retry_gives_no_second_row_and_a_revision_does(monkeypatch):

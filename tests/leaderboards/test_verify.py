@@ -142,11 +142,11 @@ def test_a_dropped_sample_fails_even_with_counts_to_match(record):
         (lambda s: s.assign(label=s.label.where(s.index > 0)), "empty cells"),
         (lambda s: s.assign(score=np.inf), "NaN or infinite"),
         (lambda s: s.assign(fold=s.fold - 1), "number of samples"),
-        (lambda s: s.head(0), "number of samples"),
+        (lambda s: s.head(0), "a row for each row"),
     ],
 )
 def test_a_malformed_table_gets_a_message(record, edit, message):
-    replace_scores(record, parquet.encode(edit(osrbench.load_scores(record))))
+    replace_scores(record, parquet.encode(edit(pd.read_parquet(record.folder / "scores.parquet"))))
     fails(message)
 
 
@@ -160,7 +160,7 @@ def test_damaged_bytes_get_a_message(record):
 
 
 def test_a_small_file_that_unpacks_to_gigabytes_is_refused(record):
-    table = pa.Table.from_pandas(osrbench.load_scores(record)).take(np.zeros(60_000, int))
+    table = pq.read_table(record.folder / "scores.parquet").take(np.zeros(60_000, int))
     long = pa.DictionaryArray.from_arrays(np.zeros(len(table), np.int32), ["x" * 500_000])
     pq.write_table(table.set_column(0, "id", long), stream := io.BytesIO(), store_schema=False)
     replace_scores(record, stream.getvalue())

@@ -37,6 +37,7 @@ def reference(scores):
     threshold = validation[rank - 1]
     test = scores[scores.part == "test"]
     known, unknown = test[test.set == "known"], test[test.set == "near"]
+    by_class = [rows.score.to_numpy() for _, rows in known.groupby("label")]
     k, u = known.score.to_numpy(), unknown.score.to_numpy()
     right = (known.label == known.predicted).to_numpy()
     truth, both = np.r_[np.zeros(len(k)), np.ones(len(u))], np.r_[k, u]
@@ -44,7 +45,7 @@ def reference(scores):
     classes = sorted(set(known.label))
 
     def mn(limit):
-        return np.mean([(k[known.label == c] > limit).mean() for c in classes])
+        return np.mean([(each > limit).mean() for each in by_class])
 
     result = {
         "top1": sk.accuracy_score(known.label, known.predicted),
@@ -115,7 +116,7 @@ def test_the_ncs_interval_covers_the_truth():
     truth = norm.sf(norm.ppf(0.95), loc=1.3)
     for _ in range(150):
         scores = table([0], random.normal(1.3, size=190), validation=random.normal(size=250))
-        drawn = bootstrap.replicates(scores, rounds=300)["near.ncs"][1:]
+        drawn = bootstrap.replicates(scores, rounds=300, keys=["near.ncs"])["near.ncs"][1:]
         low, high = np.nanquantile(drawn, [0.025, 0.975])
         covered.append(low <= truth <= high)
     assert np.mean(covered) >= 0.9
@@ -229,3 +230,9 @@ def test_a_perfect_class_rests_on_its_own_groups_or_on_those_of_the_others():
     found = osrbench.evaluate(scores)
     for key, groups in {"sensitivity.a": 2, "specificity.a": 3, "specificity.c": 3}.items():
         assert found[key]["low"] == pytest.approx(0.025 ** (1 / groups))
+
+
+def test_mn_is_right_where_the_most_novel_samples_are_all_of_a_common_class():
+    scores = table(range(200), range(120, 200), list("bcdefghijk") + ["a"] * 190)
+    expected, found = reference(scores), values(scores)
+    assert {key: found[key] for key in expected} == pytest.approx(expected)
