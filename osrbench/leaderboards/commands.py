@@ -41,13 +41,13 @@ def _method(record: Record) -> list[str]:
     return [*words[record.source.origin], "--detector", record.detector.spec(), *protect]
 
 
-def _runs(records: Sequence[Record], folder: Path | None) -> list[list[str]]:
+def _runs(records: Sequence[Record], folder: Path | None, whole: bool = True) -> list[list[str]]:
     """One run if the records were all made alike, and otherwise the runs of each part."""
     by_task: dict[str, list[Record]] = {}
     for record in records:
         by_task.setdefault(record.task.hash, []).append(record)
     ways = {tuple((r.seed, *_method(r)) for r in task) for task in by_task.values()}
-    if len(ways) == 1 and (folder or len(by_task) == 1):
+    if whole and len(ways) == 1 and (folder or len(by_task) == 1):
         seeds: dict[tuple[str, ...], list[int]] = {}
         for record in next(iter(by_task.values())):
             task = ["--board", path_of(folder)] if folder else _task(record)
@@ -66,6 +66,8 @@ def _runs(records: Sequence[Record], folder: Path | None) -> list[list[str]]:
     return [w for p, each in parts.items() for w in _runs(each, p if isinstance(p, Path) else None)]
 
 
-def command(records: Sequence[Record], folder: Path | None) -> str:
-    """`folder` is that of the records' board or suite."""
-    return " && ".join(shlex.join(["osrbench", "run", *words]) for words in _runs(records, folder))
+def command(records: Sequence[Record], folder: Path | None, whole: bool) -> str:
+    """`folder` is that of the records' board or suite, and `whole` whether they cover it."""
+    return " && ".join(
+        shlex.join(["osrbench", "run", *words]) for words in _runs(records, folder, whole)
+    )

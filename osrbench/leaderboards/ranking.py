@@ -172,7 +172,7 @@ class Standings:
 
     def command(self, entry: Row) -> str:
         """What runs an entry again."""
-        return command(entry.records, self.folder)
+        return command(entry.records, self.folder, not entry.missing)
 
 
 def together(tasks: Sequence[RankedTask], view: View) -> Standings:

@@ -1,4 +1,4 @@
-"""Suites: two datasets with three tasks and one, on arrays of colours."""
+"""Suites: one dataset with three tasks, and another with one."""
 
 import csv
 import json
@@ -106,6 +106,7 @@ def test_an_entry_that_lacks_a_task_is_listed_and_not_ranked(original, rankings)
     [row] = rankings["all"].incomplete
     assert (row.detector, row.missing, row.rank) == ("knn-probability", ["b/grey"], None)
     assert row.title in rows(rankings["all/a"])
+    assert "--board boards/all/a " in rankings["all"].command(row)
     text = (original / "out/all/leaderboard.md").read_text()
     assert "| Thumbnails | knn-probability | trained | b/grey |" in text
 

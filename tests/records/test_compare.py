@@ -2,7 +2,6 @@ import json
 
 import numpy as np
 import pytest
-from sklearn.metrics import roc_auc_score
 
 import osrbench
 from osrbench import OsrbenchError
@@ -17,9 +16,9 @@ def test_the_interval_is_that_of_a_slow_paired_bootstrap():
     novel, random = (first.set == "near").to_numpy(), np.random.default_rng(0)
 
     def gap(rows):
-        return np.subtract(
-            *(roc_auc_score(novel[rows], s.score.iloc[rows]) for s in (first, second))
-        )
+        scores = (s.score.to_numpy()[rows] for s in (first, second))
+        pairs = (np.sign(s[novel[rows], None] - s[~novel[rows]]) for s in scores)
+        return np.subtract(*(signs.mean() / 2 for signs in pairs))
 
     gaps = [gap(random.integers(len(novel), size=len(novel))) for _ in range(400)]
     found = osrbench.compare(*pair)["near.auroc"]
