@@ -17,6 +17,7 @@ type Sources = tuple[tuple[str, bytes], ...]
 """The name and the group numbers of the dataset, and of each far set."""
 
 BITS = 16
+MOST_KEPT = 1 << 25
 CACHED_CELLS = 1 << 16
 """Rows x rounds worked on at once: few enough to stay in the processor's cache."""
 
@@ -61,9 +62,13 @@ def _stream(name: str, data: bytes, family: str | None) -> Callable[[np.ndarray]
     return functools.partial(_independent, _mixed(own + salt))
 
 
+def _count(sources: Sources) -> int:
+    return sum(len(data) for _, data in sources) // 8
+
+
 def _drawn(sources: Sources, family: str | None, rounds: int, step: int) -> Iterator[np.ndarray]:
     streams = [_stream(name, data, family) for name, data in sources]
-    count = sum(len(data) for _, data in sources) // 8
+    count = _count(sources)
     for start in range(0, rounds + 1, step):
         numbers = np.arange(start, min(start + step, rounds + 1))
         drawn = np.zeros((count + 1, len(numbers)), np.int16)
@@ -77,16 +82,15 @@ def _drawn(sources: Sources, family: str | None, rounds: int, step: int) -> Iter
 
 
 @functools.lru_cache(maxsize=2)
-def _kept(sources: Sources, family: str | None, rounds: int) -> np.ndarray:
-    return next(_drawn(sources, family, rounds, rounds + 1))
+def _kept(sources: Sources, family: str | None, rounds: int, step: int) -> list[np.ndarray]:
+    return list(_drawn(sources, family, rounds, step))
 
 
 def weights(sources: Sources, family: str | None, rounds: int, step: int) -> Iterator[np.ndarray]:
-    """Up to `step` rounds at a time. What fits in one step is kept for the task's next record.
+    """Up to `step` rounds at a time. Unless they are many, they are kept for the next record.
 
     Without a `family` these are the draws behind a record's intervals. With one, a group has the
     same weights in every task that names that family.
     """
-    if step > rounds > 0:
-        return iter([_kept(sources, family, rounds)])
-    return _drawn(sources, family, rounds, step)
+    draw = _kept if 0 < _count(sources) * rounds <= MOST_KEPT else _drawn
+    return iter(draw(sources, family, rounds, step))
