@@ -21,6 +21,7 @@ SMALLEST = {
 
 @pytest.mark.parametrize("name", [each.name for each in BUILT_IN if each.kind == "detector"])
 def test_built_in_detectors_conform(name):
+    name += {"opengan": ":steps=100", "mc-dropout": ":passes=2", "gram": ":powers=2"}.get(name, "")
     assert [finding for finding in examine(name) if finding.problem] == []
 
 

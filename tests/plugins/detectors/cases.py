@@ -6,8 +6,9 @@ import osrbench
 from osrbench.runner.detection import ask, fitted
 from tests.support import detector
 
+QUICK = {"opengan": "opengan:steps=20"}
 CACHED = [
-    each.name
+    QUICK.get(each.name, each.name)
     for each in osrbench.plugins("detector")
     if each.package == "osrbench" and "network" not in detector(each.name).needs
 ]

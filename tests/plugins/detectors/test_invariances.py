@@ -6,9 +6,9 @@ from scipy.stats import spearmanr
 from sklearn.metrics import roc_auc_score
 
 import osrbench
-from tests.plugins.detectors.cases import CACHED, answers, headed, problem
+from tests.plugins.detectors.cases import CACHED, QUICK, answers, headed, problem
 
-SEEDED = {"mean-shift", "opengan"}
+SEEDED = {"mean-shift", QUICK["opengan"]}
 
 
 def changed(parts, scale=1.0, weight=lambda w: w, bias=lambda b: b, labels=lambda y: y):
