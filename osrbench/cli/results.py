@@ -14,9 +14,37 @@ def report(
     out: Annotated[Path, typer.Option(help="The page.", metavar="FILE.html")] = Path("report.html"),
     plots: Annotated[Path | None, typer.Option(help="Also save each plot in this folder.")] = None,
     plot_format: Annotated[str, typer.Option("--format", help="pdf, png or svg.")] = "pdf",
+    by: Annotated[
+        list[str] | None,
+        typer.Option(help="Also count by this column of the data. Repeatable.", metavar="COLUMN"),
+    ] = None,
+    errors: Annotated[
+        Path | None, typer.Option(help="Also list the wrong answers here.", metavar="FILE.csv")
+    ] = None,
+    images: Annotated[
+        bool,
+        typer.Option("--images", help="Show the worst mistakes' images, which may be private."),
+    ] = False,
+    dataset: Annotated[
+        str | None, typer.Option(help="Your own data, for its images and columns.", metavar="D")
+    ] = None,
+    data_dir: Annotated[
+        Path | None, typer.Option(help="Holds a public dataset's folder, or is it.", metavar="DIR")
+    ] = None,
 ) -> None:
     """Write one self-contained HTML page about a record."""
-    show(f"Report: {osrbench.report(record, out, plots, plot_format)}")
+    page = osrbench.report(
+        record,
+        out,
+        plots,
+        plot_format,
+        by=by or (),
+        errors=errors,
+        images=images,
+        dataset=dataset,
+        data_dir=data_dir,
+    )
+    show(f"Report: {page}")
 
 
 def plot(

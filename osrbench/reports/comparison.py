@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.ticker import PercentFormatter
 
 from osrbench.errors import OsrbenchError, refuse, suggest
 from osrbench.metrics import catalogue
@@ -51,10 +50,7 @@ def draw_curves(
         axes.plot([], [], **style, label=label)
     if kind == "roc":
         axes.plot([0, 1], [0, 1], color="#999999", lw=0.7, label="chance", zorder=0)
-    across, upwards = curves.AXES[kind]
-    axes.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02), xlabel=across, ylabel=upwards)
-    for axis in (axes.xaxis, axes.yaxis):
-        axis.set_major_formatter(PercentFormatter(1))
+    drawing.share_axes(axes, *curves.AXES[kind])
 
 
 def _line_names(records: Sequence[Record]) -> list[str]:
@@ -106,6 +102,9 @@ def plot(
     drawing.require_format(file_format := out.suffix.lower()[1:])
     verified = [files.verified(place) for place in places]
     lines = _lines(verified, unknown_set)
-    files.refuse_unsafe([out], verified)
-    files.write({out: drawing.render(lambda axes: draw_curves(lines, kind, axes), file_format)})
+    lacking = [each.record.name for each in verified if not each.record.task.counts[0].validation]
+    if lacking and kind == "threshold":
+        raise OsrbenchError(f"{lacking[0]} has no validation samples. Choose roc or oscr.")
+    picture = drawing.render(lambda axes: draw_curves(lines, kind, axes), file_format)
+    files.write({out: picture}, verified)
     return out

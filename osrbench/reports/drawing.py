@@ -8,6 +8,7 @@ from typing import Any
 import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
 
 from osrbench.errors import OsrbenchError, printable
 
@@ -42,6 +43,13 @@ def require_format(name: str) -> None:
 def legible(name: str, most: int = 24) -> str:
     name = printable(f" {name}" if name.startswith("_") else name)  # legends skip an underscore
     return name if len(name) <= most else f"{name[: most - 1]}…"
+
+
+def share_axes(axes: Axes, across: str, upwards: str) -> None:
+    """Both run from 0 to 100%."""
+    axes.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02), xlabel=across, ylabel=upwards)
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_formatter(PercentFormatter(1))
 
 
 def render(draw: Callable[[Axes], None], file_format: str) -> bytes:

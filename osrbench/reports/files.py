@@ -6,13 +6,18 @@ import os
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 
+from osrbench.contracts.dataset import Dataset
 from osrbench.datasets.listing import is_image
+from osrbench.datasets.releases import folder_of
 from osrbench.errors import refuse
 from osrbench.records.schema import Record
 from osrbench.records.verify import VerifiedRecord, verify_record
+from osrbench.reports import wording
 from osrbench.storage import atomic, cache
 from osrbench.storage.outputs import misplaced
 
+COMMENTS = {".pdf": "\n% {}\n", ".csv": ""}
+"""Where a comment is not written as in XML. A CSV file has none, and so is never replaced."""
 SAMPLED = 20
 """How many of a record's samples, or of a folder's files, are looked at."""
 
@@ -31,14 +36,14 @@ def verified(record: Record | str | Path) -> VerifiedRecord:
 
 def _seal(path: Path, content: bytes) -> bytes:
     """A last line that readers skip. It holds a hash, so an edited file is no longer ours."""
-    words = f"Written by osrbench: {hashlib.sha256(content).hexdigest()}"
-    return (f"\n% {words}\n" if path.suffix.lower() == ".pdf" else f"\n<!-- {words} -->\n").encode()
+    line = COMMENTS.get(path.suffix.lower(), "\n<!-- {} -->\n")
+    return line.format(f"Written by osrbench: {hashlib.sha256(content).hexdigest()}").encode()
 
 
 def _is_ours(path: Path) -> bool:
-    if not path.is_file():
+    if not path.is_file() or not (size := len(_seal(path, b""))):
         return False
-    data, size = path.read_bytes(), len(_seal(path, b""))
+    data = path.read_bytes()
     return data[-size:] == _seal(path, data[:-size])
 
 
@@ -61,6 +66,10 @@ def _holds_classes(folder: Path) -> bool:
 def _datasets(folder: Path, records: Sequence[VerifiedRecord]) -> Iterator[Path]:
     """A record does not say where its images lie, so they are looked for around the output."""
     yield from filter(_holds_classes, (folder, folder.parent))
+    for each in records:
+        plugin = wording.installed("dataset", each.record.dataset)
+        if plugin and issubclass(plugin, Dataset) and plugin.folder:
+            yield folder_of(plugin(), None)
     for each, root in itertools.product(records, (folder, *folder.parents)):
         ids = each.scores["id"].iloc[:: len(each.scores) // SAMPLED + 1]
         for file in (root / name for name in ids):
@@ -68,20 +77,27 @@ def _datasets(folder: Path, records: Sequence[VerifiedRecord]) -> Iterator[Path]
                 yield root if root.name == each.record.dataset.name else file.parent
 
 
-def refuse_unsafe(paths: Collection[Path], records: Sequence[VerifiedRecord]) -> None:
-    """Call it before the work, with every file that it may write."""
-    for folder, path in {Path(os.path.realpath(path.parent)): path for path in paths}.items():
-        refuse(misplaced(path, sorted({*_datasets(folder, records)})))
-        refuse(atomic.unwritable(path.parent))
-    refuse(
-        [
-            f"{path} was not written by osrbench, or was edited. Move it, or choose another name."
-            for path in paths
-            if os.path.lexists(path) and not _is_ours(path)
-        ]
+def _is_replaceable(path: Path, content: bytes) -> bool:
+    return (
+        not os.path.lexists(path)
+        or _is_ours(path)
+        or (path.is_file() and path.read_bytes() == content)
     )
 
 
-def write(files: Mapping[Path, bytes]) -> None:
+def write(
+    files: Mapping[Path, bytes], records: Sequence[VerifiedRecord], datasets: Collection[Path] = ()
+) -> None:
+    """All of them, or none if any is in the wrong place or would replace someone's work."""
+    for folder, path in {Path(os.path.realpath(path.parent)): path for path in files}.items():
+        refuse(misplaced(path, sorted({*datasets, *_datasets(folder, records)})))
+        refuse(atomic.unwritable(path.parent))
+    others = [path for path, content in files.items() if not _is_replaceable(path, content)]
+    refuse(
+        [
+            f"{path} exists, and may hold your own work. Move it, or choose another name."
+            for path in others
+        ]
+    )
     for path, content in files.items():
         atomic.write_file(path, content, _seal(path, content))

@@ -9,10 +9,11 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
+from osrbench.metrics.probabilities import reliability
 from osrbench.records.schema import Record
 from osrbench.records.store import load_projection
 from osrbench.reports.comparison import Line, draw_curves
-from osrbench.reports.drawing import COLOURS, legible
+from osrbench.reports.drawing import COLOURS, legible, share_axes
 from osrbench.reports.tables import repeats
 from osrbench.reports.wording import set_titles
 
@@ -112,6 +113,15 @@ class Plotter:
         self._mark_threshold(axes, "Share of the set")
 
 
+def _reliability(scores: pd.DataFrame, axes: Axes) -> None:
+    bins = reliability(scores)
+    axes.plot([0, 1], [0, 1], color="#999999", lw=0.7, label="calibrated")
+    axes.plot(bins["confidence"], bins["borne_out"], "o-", color=COLOURS[0], label="known samples")
+    for x, y, count in bins[["confidence", "borne_out", "count"]].to_numpy():
+        axes.annotate(f"{count:,.0f}", (x, y), (4, -12), textcoords="offset points", size=8)
+    share_axes(axes, "Probability of the likeliest class", "Share that is of that class")
+
+
 def plots(record: Record, scores: pd.DataFrame) -> Iterator[Plot]:
     plotter, folds = Plotter(record, scores), len(record.thresholds)
     pooled = f" It pools the tests of all {folds} folds." * (folds > 1)
@@ -138,6 +148,12 @@ def plots(record: Record, scores: pd.DataFrame) -> Iterator[Plot]:
         yield Plot(kind, f"{kind.upper()} curve", caption, draw)
     caption = f"Test samples to the right of the threshold are called new.{pooled}"
     yield Plot("histogram", "Scores", caption, plotter.histogram)
+    if "confidence" in scores:
+        caption = (
+            "Known test samples, in bins of their probability, with the size of each bin. Below "
+            f"the diagonal, the model is surer than it should be.{pooled}"
+        )
+        yield Plot("reliability", "Reliability", caption, partial(_reliability, scores))
     if (points := load_projection(record)) is not None:
         caption = "Training samples (dots) and unknowns (crosses), flattened to two dimensions."
         caption += " Each fold has a space of its own, and this is the first." * (folds > 1)

@@ -1,19 +1,23 @@
 """The tables of a report: the record's own figures, and counts that pool its folds."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from osrbench.metrics import catalogue
 from osrbench.metrics.bootstrap import evaluate
 from osrbench.metrics.shares import counted
 from osrbench.records.schema import Metric, Record
+from osrbench.records.store import SCORES
 from osrbench.reports import wording
 
 MOST_VALUES = 30
 """A breakdown shows this many of its commonest values."""
+MOST_NUMBERS, BINS = 10, 4
+"""An attribute with more numbers than the first is divided into as many ranges as the second."""
 FEWEST_RANKED = 5
 """With fewer samples on one side, the interval of an AUROC would be far too narrow."""
 
@@ -84,6 +88,21 @@ def headline(record: Record) -> Iterator[Table]:
         )
         headers = [Cell("Figure"), *map(Cell, sets.values())]
         yield Table("Unknowns", caption, headers, rows("set", *sets))
+    if found := rows("calibration", ""):
+        caption = "Whether the class probabilities can be believed. These pool the folds."
+        yield Table("Probabilities", caption, [Cell("Figure"), Cell("%")], found)
+    if record.protections:
+        caption = (
+            "A referred sample goes to a person. These pool the folds, as the counts above do."
+        )
+        found = [
+            [
+                Cell(catalogue.heading(key), wording.explanation(catalogue.parse(key).name)),
+                _figure(record.metrics[key]),
+            ]
+            for key in wording.referral_keys(record)
+        ]
+        yield Table("Referrals", caption, [Cell("Figure"), Cell("%")], found)
 
 
 def known_classes(record: Record, test: pd.DataFrame) -> Table:
@@ -141,14 +160,31 @@ def _pooled_auroc(rows: pd.DataFrame) -> Metric | None:
     samples = rows.groupby("set")["id"].nunique()
     if len(samples) < 2 or samples.min() < FEWEST_RANKED:
         return None
-    return Metric(**evaluate(rows.assign(fold=0), fixed=[0.0])["near.auroc"])
+    return Metric(**evaluate(rows[[*SCORES]].assign(fold=0), fixed=[0.0])["near.auroc"])
+
+
+def _binned(values: pd.Series) -> tuple[pd.Series, list[str]]:
+    """Many different numbers become ranges of like size. Numbers come first, and blanks last."""
+    numbers = pd.to_numeric(values, errors="coerce")
+    numbers = numbers.where(np.isfinite(numbers))
+    if numbers.nunique() > MOST_NUMBERS:
+        edges = numbers.quantile(np.arange(1, BINS) / BINS, "lower")
+        bins = numbers.groupby(np.searchsorted(edges, numbers))
+        ends = zip(bins.transform("min"), bins.transform("max"), strict=True)
+        ranges = [
+            f"{low:.10g} to {high:.10g}" if low < high else f"{low:.10g}" for low, high in ends
+        ]
+        values = values.where(numbers.isna(), np.array(ranges))
+    keys = pd.DataFrame({"blank": values == "", "number": numbers, "text": values})
+    return values, list(keys.sort_values(list(keys.columns))["text"].unique())
 
 
 def breakdown(test: pd.DataFrame, attribute: str) -> Table:
     test = test[test["set"].isin(["known", "near"])]
     # Folds score on scales of their own, and ranks put them on one.
     test = test.assign(score=test.groupby("fold")["score"].rank(pct=True))
-    values = test[f"attribute.{attribute}"]
+    values, order = _binned(test[f"attribute.{attribute}"])
+    commonest = {*values.value_counts().index[:MOST_VALUES]}
     name, held_out = attribute.replace("_", " "), test[test["set"] == "near"]
     headers = [
         Cell(name.capitalize()),
@@ -159,7 +195,7 @@ def breakdown(test: pd.DataFrame, attribute: str) -> Table:
         Cell("AUROC", "from the scores' ranks, so no count gives it"),
     ][: 6 if len(held_out) else 3]
     rows = []
-    for value in sorted(values.value_counts().index[:MOST_VALUES], key=lambda v: (not v, v)):
+    for value in (value for value in order if value in commonest):
         among = test[values == value]
         known, near = (among[among["set"] == each] for each in ("known", "near"))
         cells = [
@@ -177,9 +213,10 @@ def breakdown(test: pd.DataFrame, attribute: str) -> Table:
     return Table(f"By {name}", caption + repeats(held_out), headers, rows)
 
 
-def counts(record: Record, scores: pd.DataFrame) -> Iterator[Table]:
+def counts(record: Record, scores: pd.DataFrame, by: Sequence[str] = ()) -> Iterator[Table]:
+    """`by` names attributes of the scores beside the record's own."""
     test = scores[scores["part"] == "test"]
     yield known_classes(record, test)
     if wording.set_titles(record):
         yield unknown_classes(record, test)
-    yield from (breakdown(test, name) for name in record.dataset.breakdowns)
+    yield from (breakdown(test, name) for name in (*record.dataset.breakdowns, *by))

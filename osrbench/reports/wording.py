@@ -98,6 +98,8 @@ def overview(record: Record) -> str:
 
 def threshold_origin(record: Record) -> str:
     values = ", ".join(f"{threshold:.4g}" for threshold in record.thresholds)
+    if not record.task.counts[0].validation:
+        return f"Threshold {values}, the exported model's own."
     if not record.detector.calibrated:
         return f"Threshold {values}, fixed by the detector."
     rate = 100 * record.protocol.options.reject_rate

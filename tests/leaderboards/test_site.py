@@ -39,10 +39,11 @@ def built(tmp_path_factory):
     """A suite of two families with an entry that lacks tasks, and a board that loads apart."""
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(root := tmp_path_factory.mktemp("clone"))
-        suite, records = make_board("boards/colours", DETECTORS, unknown="each", folds=1)
+        task = {"unknown": "each", "folds": 1, "exclude": "green"}
+        suite, records = make_board("boards/colours", DETECTORS, **task)
         for record in records:
-            forge(record, as_snn, lambda s: s.assign(predicted=s.third, third=s.predicted))
-        [lone] = osrbench.run(board=suite / "grey", detector="msp", embedder=Thumbnails)
+            forge(record, as_snn, lambda s: s.assign(predicted=s.second, second=s.predicted))
+        [lone] = osrbench.run(board=suite / "grey", detector="knn-probability:k=3", embedder=Thumbnails)
         forge(lone, with_hostile_names)
         osrbench.run(board=suite, detector=DETECTORS, embedder=Thumbnails)
         board = osrbench.new_board("boards/a #1?", make_outputs(), unknown="3")

@@ -6,7 +6,7 @@ from PIL import Image
 
 import osrbench
 from osrbench.reports import drawing
-from tests.support import cli, make_outputs, photo_table, quick_run
+from tests.support import ROOT, cli, make_outputs, photo_table, quick_run
 
 
 @pytest.fixture
@@ -63,6 +63,15 @@ def test_the_records_own_images_are_found_in_any_layout(photos):
     record = quick_run("t.csv")
     cli("plot", record.folder, "--out", photos / "red/deep/r.png", status=1)
     cli("plot", record.folder, "--out", "r.png")
+
+
+@pytest.mark.usefixtures("undrawn")
+def test_a_public_datasets_folder_takes_no_plot(monkeypatch, tmp_path):
+    monkeypatch.setenv("OSRBENCH_DATA", str(tmp_path))
+    record = min(ROOT.glob("leaderboards/pad-ufes-20/records/*"))
+    assert (
+        "inside the dataset" in cli("plot", record, "--out", "pad-ufes-20/r.png", status=1).stderr
+    )
 
 
 @pytest.mark.usefixtures("undrawn")

@@ -31,16 +31,16 @@ def test_the_page_stands_alone_and_names_stay_text():
     assert not re.search(r'(src|href)="(?!data:)', text)
     assert f"<td>{100 * record.metrics['near.auroc'].value:.1f} <small>" in text
     drawn = ["".join(picture.itertext()) for picture in pictures(text)]
-    assert len(drawn) == 6
+    assert len(drawn) == 7
     assert all(name in picture for name in HOSTILE[1:3] for picture in drawn[:2])
-    assert r"\<script\>" in model_card(record, "")
+    assert r"\<script\>" in model_card(record, "", [])
 
 
 def test_plots_are_saved_for_a_paper_and_a_closed_set_has_no_roc():
     [record] = osrbench.run(make_outputs(), "knn-radius", unknown="none")
     osrbench.report(record, "report.html", "plots")
     assert {file.stem: file.read_bytes()[:4] for file in Path("plots").iterdir()} == dict.fromkeys(
-        ("embedding", "sensitivity", "confusion", "histogram"), b"%PDF"
+        ("embedding", "sensitivity", "confusion", "histogram", "reliability"), b"%PDF"
     )
 
 
