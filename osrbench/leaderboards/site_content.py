@@ -112,11 +112,11 @@ class Content:
     def _curves(self, row: Row, sets: Sequence[str]) -> list[Any]:
         """By set and kind, in thousandths, and as the same mean as the row's figures."""
         by_task = [
-            np.mean([[self._heights(c)[name] for name in sets] for c in cell.checked], 0)
+            np.mean([[self._heights(c)[name] for name in sets] for c in cell.checked], 0).ravel()
             for cell in row.cells.values()
         ]
         mean = over_tasks(by_task, [task.dataset for task in row.tasks.values()])
-        return (1000 * mean).round().astype(int).tolist()
+        return (1000 * mean).round().astype(int).reshape(len(sets), len(KINDS), -1).tolist()
 
     def _entry(self, row: Row, standings: Standings, sets: Sequence[str]) -> Json:
         entry: Json = {

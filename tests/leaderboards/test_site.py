@@ -14,6 +14,7 @@ from playwright.sync_api import expect, sync_playwright
 import osrbench
 from osrbench.leaderboards import site as pages
 from osrbench.leaderboards.rows import difference
+from osrbench.leaderboards.site_content import _verdict
 from osrbench.reports import wording
 from tests.support import Thumbnails, cli, forge, make_board, make_outputs
 
@@ -39,11 +40,12 @@ def built(tmp_path_factory):
     """A suite of two families with an entry that lacks tasks, and a board that loads apart."""
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(root := tmp_path_factory.mktemp("clone"))
-        task = {"unknown": "each", "folds": 1, "exclude": "green"}
-        suite, records = make_board("boards/colours", DETECTORS, **task)
+        suite, records = make_board("boards/colours", DETECTORS, unknown="each", folds=1)
         for record in records:
-            forge(record, as_snn, lambda s: s.assign(predicted=s.second, second=s.predicted))
-        [lone] = osrbench.run(board=suite / "grey", detector="knn-probability:k=3", embedder=Thumbnails)
+            forge(record, as_snn, lambda s: s.assign(predicted=s.third, third=s.predicted))
+        [lone] = osrbench.run(
+            board=suite / "grey", detector="knn-probability:k=3", embedder=Thumbnails
+        )
         forge(lone, with_hostile_names)
         osrbench.run(board=suite, detector=DETECTORS, embedder=Thumbnails)
         board = osrbench.new_board("boards/a #1?", make_outputs(), unknown="3")
@@ -216,7 +218,7 @@ def test_at_phone_width_all_stays_on_the_screen_and_names_stay_text(page):
     page.get_by_role("button", name="onerror").click()
     page.reload()
     details = page.locator(".details")
-    assert HOSTILE in shlex.split(details.locator("code").inner_text())
+    assert f"{HOSTILE}:k=3" in shlex.split(details.locator("code").inner_text())
     assert page.locator("img").count() == 0
     details.scroll_into_view_if_needed()
     page.locator(".scroll").evaluate("table => table.scrollTo(999, 250)")
@@ -238,6 +240,26 @@ def test_an_accessibility_checker_finds_nothing_serious(page, name, width):
     found = page.evaluate("axe.run({resultTypes: ['violations']}).then(all => all.violations)")
     serious = [each for each in found if each["impact"] in ("serious", "critical")]
     assert {each["id"]: each["nodes"][0]["html"] for each in serious} == {}
+
+
+@pytest.mark.parametrize(
+    ("lead", "held_back_lead", "key", "verdict"),
+    [
+        (0.2, 0.2, "top1", "Yes."),
+        (0.2, 0.01, "top1", "Not clearly. The best SNN leads"),
+        (0.01, 0.2, "top1", "Not clearly. These data"),
+        (0.2, 0.2, "mn", "No."),
+    ],
+)
+def test_the_answer_is_yes_only_if_the_lead_holds_off_the_development_tasks(
+    lead, held_back_lead, key, verdict
+):
+    def row(rounds, held_back=None):
+        return SimpleNamespace(rounds={key: rounds}, metrics={key: None}, held_back=held_back)
+
+    noise = np.linspace(-0.1, 0.1, 99)
+    best, rival = row(lead + noise, row(held_back_lead + noise)), row(0 * noise, row(0 * noise))
+    assert _verdict(best, [rival], key).startswith(verdict)
 
 
 def test_a_small_site_is_one_page(built, monkeypatch):
