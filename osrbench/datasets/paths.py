@@ -1,11 +1,12 @@
 """Samples' ids from their paths. Records hold ids, so these never say whose machine it was."""
 
-import os
 import re
 import unicodedata
 from collections.abc import Sequence
 from itertools import takewhile
 from pathlib import Path, PureWindowsPath
+
+from osrbench.storage.paths import expanded
 
 HOME = re.compile(
     r"([^/]*/){1,4}?(home\d*|users|documents and settings)/[^/]+/|~[^/]*/|/root/", re.IGNORECASE
@@ -19,12 +20,12 @@ def readable(name: str) -> str:
 
 
 def typed_path(text: str) -> Path:
-    return Path(os.path.expanduser(text.replace("\\", "/")))
+    return expanded(text.replace("\\", "/"))
 
 
 def _home(path: str) -> str:
     match = HOME.match(path)
-    own = f"{Path(os.path.expanduser('~')).as_posix()}/"
+    own = f"{expanded('~').as_posix()}/"
     return match[0] if match else own * path.startswith(own)
 
 

@@ -17,6 +17,7 @@ from osrbench.datasets.source import Download, manual_steps
 from osrbench.errors import OsrbenchError
 from osrbench.storage import cache
 from osrbench.storage.hashing import digest, file_digest, stamp
+from osrbench.storage.paths import expanded
 lazy from osrbench.datasets.download import download
 
 
@@ -49,7 +50,7 @@ def _has_its_table(dataset: Dataset, root: Path, children: Sequence[Path]) -> bo
 def folder_of(dataset: Dataset, data_dir: Path | None, far: bool = False) -> Path:
     """Where its copy is, or will be. `data_dir` may be another dataset's own when this is far."""
     roots = [data_dir] if data_dir else []
-    roots = [Path(os.path.expanduser(root)).absolute() for root in [*roots, _default_root()]]
+    roots = [expanded(root).absolute() for root in [*roots, _default_root()]]
     found = (_within(dataset, root) for root in (roots if far else roots[:1]))
     return next(filter(None, found), roots[-1 if far else 0] / dataset.folder)
 

@@ -18,6 +18,7 @@ from osrbench.records import parquet
 from osrbench.records.schema import Hash, ProtocolInfo, Share, Strict
 from osrbench.records.store import read_json
 from osrbench.storage import atomic
+from osrbench.storage.paths import expanded
 
 SETTINGS, TASK, RECORDS = "board.json", "task.parquet", "records"
 FIXED_THRESHOLD = "A board takes calibrated thresholds only, and this detector fixes its own."
@@ -122,7 +123,7 @@ def write_board(folder: Path, task: Task, **settings: Any) -> None:
 
 def load_board(path: str | Path) -> Board:
     """A board whose task file has been checked against its hashes."""
-    folder = Path(path).expanduser()
+    folder = expanded(path)
     settings = read_json(Settings, folder / SETTINGS, "board")
     data, changed = parquet.read_bytes(folder / TASK), f"{folder / TASK} has been changed."
     if hashlib.sha256(data).hexdigest() != settings.task_file_hash:

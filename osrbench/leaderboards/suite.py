@@ -15,6 +15,7 @@ from osrbench.leaderboards.board import SETTINGS
 from osrbench.records import parquet
 from osrbench.records.schema import Strict
 from osrbench.storage import atomic
+from osrbench.storage.paths import expanded
 
 SUITE = "suite.toml"
 MOST_BYTES = 1_000_000
@@ -43,7 +44,7 @@ class Suite:
 
 
 def is_suite(folder: str | Path) -> bool:
-    return (Path(folder).expanduser() / SUITE).is_file()
+    return (expanded(folder) / SUITE).is_file()
 
 
 def suites_around(folder: Path) -> Iterator[Path]:
@@ -56,7 +57,7 @@ def suites_around(folder: Path) -> Iterator[Path]:
 
 def boards_in(folder: str | Path) -> list[Path]:
     """A suite's boards. Any other folder stands for itself."""
-    folder = Path(folder).expanduser()
+    folder = expanded(folder)
     if not is_suite(folder):
         return [folder]
     inside = sorted(path for path in folder.iterdir() if not path.name.startswith("."))
@@ -87,7 +88,7 @@ def _development(folder: Path) -> Iterator[Path]:
 
 
 def load_suite(path: str | Path) -> Suite:
-    folder = Path(os.path.abspath(Path(path).expanduser()))
+    folder = Path(os.path.abspath(expanded(path)))
     settings, boards = _settings(folder), boards_in(folder)
     related = {suite for board in boards for suite in suites_around(board)}
     development = {board for suite in related for board in _development(suite)} & {*boards}

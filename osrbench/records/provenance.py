@@ -20,6 +20,7 @@ from osrbench.contracts import registry
 from osrbench.contracts.plugin import Plugin
 from osrbench.errors import OsrbenchError
 from osrbench.storage.hashing import digest, file_digest, file_digests, stamp
+from osrbench.storage.paths import expanded
 
 LIBRARIES = ("osrbench", "numpy", "pillow", "torch", "timm", "scikit-learn", "scipy", "pytorch-ood")
 
@@ -129,7 +130,7 @@ def _recorded(name: str, value: object) -> Any:
         return marked[1] + _recorded(name, marked[2])  # such as hf:/models/ours
     if not _is_path(value):
         return pydantic_core.to_jsonable_python(value)
-    path = Path(os.path.expanduser(value))
+    path = expanded(value)
     if not (path.is_file() or path.is_dir()):
         raise OsrbenchError(f"{name}={value}: there is no such file.")
     return f"{path.name}#{_content(path)[:16]}"

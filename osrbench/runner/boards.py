@@ -15,6 +15,7 @@ from osrbench.records.entry import label, slug
 from osrbench.runner.planning import Experiment, plan
 from osrbench.runner.variants import holds_out_each, passed_over, variants
 from osrbench.storage import atomic, cache
+from osrbench.storage.paths import expanded
 
 
 def _plan_board(folder: Path, options: dict[str, Any]) -> Experiment:
@@ -65,7 +66,7 @@ def new_board(
 
     With `unknown="each"`, the folder becomes a suite with a board for each class.
     """
-    folder, options["dataset"] = Path(folder).expanduser(), dataset
+    folder, options["dataset"] = expanded(folder), dataset
     if options.get("reject_rate", REJECT_RATE) != REJECT_RATE:
         raise OsrbenchError(f"A board's reject rate is {REJECT_RATE}.")
     if holds_out_each(options):

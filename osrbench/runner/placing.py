@@ -14,6 +14,7 @@ from osrbench.records.schema import DetectorInfo, Record
 from osrbench.records.store import load_record
 from osrbench.runner.planning import Experiment
 from osrbench.storage.hashing import digest
+from osrbench.storage.paths import expanded
 
 RESULTS = Path("results")
 
@@ -30,7 +31,7 @@ class Placement:
 
 
 def destination(board: Board | None, out: str | Path | None) -> Path:
-    return Path(out or (board.folder / RECORDS if board else RESULTS)).expanduser()
+    return expanded(out or (board.folder / RECORDS if board else RESULTS))
 
 
 def _readable(out: Path, start: str) -> Iterator[Record]:

@@ -23,6 +23,7 @@ from osrbench.console import say
 from osrbench.errors import OsrbenchError
 from osrbench.storage import atomic
 from osrbench.storage.hashing import file_digest
+from osrbench.storage.paths import expanded
 
 DEFAULT_LIMIT_GB = 50
 
@@ -32,7 +33,7 @@ _writes = 0
 def root() -> Path:
     """A sub-folder of our own, so that clearing never touches the user's other files."""
     base = os.environ.get("OSRBENCH_CACHE") or platformdirs.user_cache_dir("osrbench")
-    return Path(base).expanduser().absolute() / "osrbench-entries"
+    return expanded(base).absolute() / "osrbench-entries"
 
 
 def entry(kind: str, key: str) -> Path:

@@ -13,6 +13,7 @@ from torch import Tensor, nn
 
 from osrbench.console import say
 from osrbench.errors import OsrbenchError, a_few, explain
+from osrbench.storage.paths import expanded
 
 type State = dict[str, Tensor]
 
@@ -115,7 +116,7 @@ def _choose(path: Path, fitting: dict[str, State], key: str | None) -> State:
 def load_weights(model: nn.Module, path: Path, key: str | None, headless: bool) -> None:
     """Load the part of the file that fits the model. If `headless`, leave out other heads."""
     wanted = model.state_dict()
-    tensors = dict(_tensors(_read(path.expanduser())))
+    tensors = dict(_tensors(_read(expanded(path))))
     parts = {k: _converted(v, model) for k, v in _parts(tensors, len(wanted) // 2).items()}
     misfits = {name: _misfits(state, model, headless) for name, state in parts.items()}
     fitting = {

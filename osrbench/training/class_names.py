@@ -12,6 +12,7 @@ from osrbench.datasets.logits import better_order
 from osrbench.datasets.spelling import as_spelt, canonical, tidy
 from osrbench.datasets.tables import as_text
 from osrbench.errors import OsrbenchError, a_few
+from osrbench.storage.paths import expanded
 
 
 def _parsed(path: Path) -> Any:
@@ -38,7 +39,7 @@ def _numbered(mapping: Mapping[Any, Any]) -> list[Any]:
 
 def read(given: Iterable[object] | Path) -> list[str]:
     """The names in the order of the outputs."""
-    listed = _parsed(Path(given).expanduser()) if isinstance(given, Path | str) else given
+    listed = _parsed(expanded(given)) if isinstance(given, Path | str) else given
     if isinstance(listed, set | frozenset):
         raise OsrbenchError("A set has no order. List the classes in the order of the outputs.")
     names = [tidy(str(n)) for n in (_numbered(listed) if isinstance(listed, Mapping) else listed)]

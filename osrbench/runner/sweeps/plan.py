@@ -21,6 +21,7 @@ from pydantic import (
 from osrbench.contracts import registry
 from osrbench.contracts.request import Request
 from osrbench.errors import OsrbenchError, a_few, refuse, suggest
+from osrbench.storage.paths import expanded
 
 MOST_BYTES = 1_000_000
 MOST_RECORDS = 100_000
@@ -130,7 +131,7 @@ def _jobs(grid: Grid, folder: Path, out: Path | None) -> Iterator[Job]:
     """Paths count from the plan's folder, and become absolute so that workers find them."""
 
     def beside(name: str | None) -> str | None:
-        return None if name is None else str(folder / Path(name).expanduser())
+        return None if name is None else str(folder / expanded(name))
 
     def located(spec: str | None) -> str | None:
         name = (spec or "").partition(":")[0]
@@ -153,7 +154,7 @@ def _jobs(grid: Grid, folder: Path, out: Path | None) -> Iterator[Job]:
             f"{dataset or Path(beside(board) or '').resolve().name}, "
             f"{embedder or grid.features or 'default embedder'}, seed {seed}",
             beside(board),
-            str(out.expanduser().absolute()) if out else default,
+            str(expanded(out).absolute()) if out else default,
             fixed | {"dataset": located(dataset), "embedder": embedder, "seed": seed},
             list(grid.variants(grid.detectors)),
         )

@@ -10,6 +10,7 @@ from osrbench.runner.sweeps.cluster import on_cluster
 from osrbench.runner.sweeps.plan import Job, read_plan
 from osrbench.runner.sweeps.steps import Outcome
 from osrbench.runner.variants import variants
+from osrbench.storage.paths import expanded
 
 
 def _by_task(job: Job, dry_run: bool) -> list[Job]:
@@ -42,7 +43,7 @@ def sweep(
 
     A job that fails does not stop the others: look at each outcome's `failures`.
     """
-    plan = Path(plan).expanduser()
+    plan = expanded(plan)
     jobs = [
         each
         for job in read_plan(plan, Path(out) if out else None)

@@ -17,6 +17,10 @@ import osrbench
 from osrbench import Features
 from osrbench_plugins.detectors.classes import at_most
 
+UNNUMBERED = 0
+"""The revision in a model of model_version 1, before `openmax` and `mahalanobis` allowed for
+extreme inputs."""
+
 
 def was[D: type[osrbench.Detector]](old: type) -> Callable[[D], D]:
     """Makes a detector revision 2, and gives it `old` methods when it is set back to 1."""

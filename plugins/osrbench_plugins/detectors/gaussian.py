@@ -31,6 +31,10 @@ def _shrinkage(residuals: np.ndarray) -> float:
     return float(ledoit_wolf_shrinkage(residuals, assume_centered=True)) * _variance(residuals)
 
 
+def _fixed_ridge(diagonal: np.ndarray) -> np.ndarray:
+    return np.full_like(diagonal, RIDGE)
+
+
 def _least_ridge(diagonal: np.ndarray) -> np.ndarray:
     """1e-6, unless that would swamp tiny features, or be lost in the rounding of huge ones."""
     return np.maximum(min(RIDGE, 10 * RIDGE * diagonal.mean() or RIDGE), RIDGE**2 * diagonal)
@@ -48,10 +52,11 @@ class Mahalanobis(OnFeatures):
         points, labels = train.embeddings, train.labels
         (rows, width), means = points.shape, means_of(points, members(labels))
         within = scatter(points[part] - means[labels[part]] for part in blocks(rows))
-        ridge = _least_ridge(within.diagonal())
+        least = _least_ridge if self.revision > first_revision.UNNUMBERED else _fixed_ridge
+        ridge = least(within.diagonal())
         if rows - len(means) < width:
             shrinkage = _shrinkage(points - means[labels])
-            ridge = rows * np.maximum(shrinkage, _least_ridge(within.diagonal() / rows))
+            ridge = rows * np.maximum(shrinkage, least(within.diagonal() / rows))
         self.centre = np.average(means, 0, np.bincount(labels))
         self.whitening = whitening(within + np.diag(ridge))
         self.white_means = (means - self.centre) @ self.whitening

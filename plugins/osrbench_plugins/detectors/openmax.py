@@ -7,7 +7,7 @@ lazy from scipy.optimize import brentq
 
 import osrbench
 from osrbench import Count
-from osrbench_plugins.detectors import graphs
+from osrbench_plugins.detectors import first_revision, graphs
 from osrbench_plugins.detectors.blocks import ratio, squares
 from osrbench_plugins.detectors.classes import correct_members, means_of
 from osrbench_plugins.detectors.probabilities import log_odds, rising_sigmoid
@@ -63,7 +63,8 @@ class OpenMax(osrbench.Detector):
     traced = graphs.openmax
 
     def fit(self, train: osrbench.Features) -> None:
-        members, self.level = correct_members(train), _level(train.logits)
+        members = correct_members(train)
+        self.level = _level(train.logits) * (self.revision > first_revision.UNNUMBERED)
         self.means = means_of(train.logits, members) - self.level
         tails = [
             np.sort(_distance(train.logits[rows] - self.level, mean[None]))[-self.tail :]
