@@ -40,6 +40,7 @@ def export(
     out: Annotated[
         Path, typer.Option(help="The model's folder, or its ONNX file.", metavar="MODEL")
     ],
+    format: Annotated[str, typer.Option(help="folder or onnx.", metavar="KIND")] = "folder",
     notice: Annotated[
         str, typer.Option(help="What to say with every prediction.", metavar="TEXT")
     ] = "",
@@ -51,7 +52,7 @@ def export(
         raise osrbench.OsrbenchError("A model is one detector. Give --detector once.")
     with quiet_plugins():
         osrbench.export(**options.given(context, dataset=request["dataset"], detector=detector[0]))
-    show(f"Model: {out}" + " (its README.md has the test figures)")
+    show(f"Model: {out}" + " (its README.md has the test figures)" * (format == "folder"))
 
 
 def _show(predictions: Sequence[Any]) -> None:

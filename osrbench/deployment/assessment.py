@@ -8,7 +8,7 @@ import pandas as pd
 from osrbench.contracts.features import Features
 from osrbench.contracts.request import Request
 from osrbench.deployment import layout
-from osrbench.deployment.judge import UNLIKE
+from osrbench.deployment.decisions import UNLIKE
 from osrbench.deployment.labelled import Labelled
 from osrbench.deployment.loading import Loaded
 from osrbench.errors import refuse
@@ -28,21 +28,21 @@ NOTE = "Scored with the exported model {}, whose own thresholds were applied as 
 
 
 def _scores(model: Loaded, data: Labelled, task: Task) -> pd.DataFrame:
-    verdicts, rows, about = model.judge(data.samples), data.table, model.about
-    columns = answer_columns(rows, verdicts.scores, verdicts.ranking, task.classes)
-    rejected = verdicts.scores > about.threshold
+    decisions, rows, about = model.decider(data.samples), data.table, model.about
+    columns = answer_columns(rows, decisions.scores, decisions.ranking, task.classes)
+    rejected = decisions.scores > about.threshold
     columns |= {"fold": 0, "part": "test", "set": task.sets(rows), "rejected": rejected}
     for name in data.manifest.dataset.breakdowns:
         columns[f"attribute.{name}"] = data.manifest.attribute(name)
     labels = pd.Index(task.classes).get_indexer(pd.Index(rows["label"]))
-    columns |= kept_columns(verdicts.chances, labels)
+    columns |= kept_columns(decisions.chances, labels)
     # A sample that an enrolled class saved from rejection is referred all the same.
-    saved = verdicts.referrals[UNLIKE] & ~rejected
+    saved = decisions.referrals[UNLIKE] & ~rejected
     for each in about.protections:
         column = protection_column(
             each.name, each.rate, 1.0 if each.threshold is None else each.threshold
         )
-        columns[column] = np.where(saved, 1.0, verdicts.risks[each.name])
+        columns[column] = np.where(saved, 1.0, decisions.risks[each.name])
     return pd.DataFrame(columns).sort_values(["set", "id"], ignore_index=True)
 
 
@@ -70,7 +70,7 @@ def _setup(model: Loaded, data: Labelled, task: Task, group_by: str | None) -> S
 
 
 def assess(model: Loaded, data: Labelled, group_by: str | None, out: Path) -> Record:
-    about, classes, rows = model.about, model.judge.classes, data.table
+    about, classes, rows = model.about, model.decider.classes, data.table
     seen = [model.train, model.validation]
     seen += [layout.read_features(model.folder, "enrolled")] if about.enrolled else []
     points = np.vstack([each.features for each in seen])

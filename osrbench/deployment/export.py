@@ -1,9 +1,10 @@
 """Save a fitted embedder and detector as a model folder."""
 
 import shutil
+import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -30,6 +31,7 @@ from osrbench.runner.planning import Experiment, plan, unmet_needs
 from osrbench.runner.scoring import score
 from osrbench.storage import cache
 from osrbench.storage.pickles import pickles_in
+lazy from osrbench.deployment import graph
 
 
 def _plugin_problems(experiment: Experiment, detector: Detector) -> Iterator[str]:
@@ -123,21 +125,30 @@ def export(
     out: str | Path,
     overwrite: bool = False,
     notice: str = "",
+    format: Literal["folder", "onnx"] = "folder",
     **options: Any,
 ) -> Path:
     """Save the model that `run` measures on the first fold, with its test figures.
 
     With several `folds`, all of them help to set its thresholds. `notice` is shown with every
-    prediction, after the dataset's own.
+    prediction, after the dataset's own. With `format="onnx"`, `out` is a file.
     """
     out = layout.located(out).resolve()
     refuse(["A model is one detector. Name it."] * (detector == "all"))
+    refuse(["--format must be folder or onnx."] * (format not in ("folder", "onnx")))
     with exits_refused(), cache.bounded():
         chosen = registry.create(Detector, detector)
-        place = layout.place_problems(out, overwrite)
+        place = (graph if format == "onnx" else layout).place_problems(out, overwrite)
         experiment = plan({"dataset": dataset, **options}, None, place)
         experiment.require_place(out)
         refuse(list(_plugin_problems(experiment, chosen)))
         notice = f"{experiment.source.about.notice} {notice}".strip()
-        _save(experiment, chosen, notice, out, overwrite)
+        if format == "folder":
+            _save(experiment, chosen, notice, out, overwrite)
+            return out
+        graph.require_traceable(experiment.source, chosen)
+        with tempfile.TemporaryDirectory() as scratch:
+            folder = Path(scratch, "model")
+            _save(experiment, chosen, notice, folder, False)
+            graph.write_graph(_loaded(folder, experiment, "cpu"), out)
     return out

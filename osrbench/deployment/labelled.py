@@ -49,7 +49,7 @@ def labelled(
     out: Path | None,
 ) -> Labelled:
     """All rows are used, whatever split they have. `out` is where the result is to go."""
-    manifest, classes = load_manifest(dataset, data_dir), model.judge.classes
+    manifest, classes = load_manifest(dataset, data_dir), model.decider.classes
     problems = [*manifest.problems, *(misplaced(out, [manifest.location]) if out else ())]
     if isinstance(manifest, ArrayManifest) != model.about.takes_arrays:
         wanted = "an .npz of arrays" if model.about.takes_arrays else "images"

@@ -11,7 +11,7 @@ from osrbench.contracts.embedder import Embedder
 from osrbench.contracts.features import Features
 from osrbench.contracts.plugin import Context
 from osrbench.deployment import layout
-from osrbench.deployment.judge import Judge
+from osrbench.deployment.decisions import Decider
 from osrbench.deployment.reading import ArrayReader, ImageReader
 from osrbench.errors import OsrbenchError, refuse
 from osrbench.metrics.probabilities import fit_calibration
@@ -27,7 +27,7 @@ class Loaded:
     context: Context
     train: Features
     validation: Features
-    judge: Judge
+    decider: Decider
     read: ImageReader | ArrayReader
 
 
@@ -74,9 +74,9 @@ def load(folder: Path, device: str, module: object) -> Loaded:
     drift = _drift(about, detector, validation)
     if about.model_version == 1:
         about = _first_version(folder, about, detector, validation, drift)
-    judge = Judge(detector, about, about.classes)
+    decider = Decider(detector, about, about.classes)
     if about.enrolled:
-        judge.enrol(about.enrolled, layout.read_features(folder, "enrolled"), train, validation)
+        decider.enrol(about.enrolled, layout.read_features(folder, "enrolled"), train, validation)
 
     read: ImageReader | ArrayReader = ArrayReader(about, train)
     if about.takes_arrays:
@@ -86,4 +86,4 @@ def load(folder: Path, device: str, module: object) -> Loaded:
         embedder = embedder.with_module(module).fresh(context)
         embedder.load(folder / layout.EMBEDDER)
         read = ImageReader(embedder, about, train)
-    return Loaded(folder, about, context, train, validation, judge, read)
+    return Loaded(folder, about, context, train, validation, decider, read)

@@ -52,7 +52,7 @@ class Model:
         self._device, self._module = device, module
         self._loaded = load(located(folder), device, module)
         self.folder, self.description = self._loaded.folder, self._loaded.about
-        self.classes = self._loaded.judge.classes
+        self.classes = self._loaded.decider.classes
 
     def predict(self, paths: Inputs) -> list[Prediction]:
         """A prediction for each file, image below a folder, Pillow image, array or file's bytes.
@@ -60,24 +60,26 @@ class Model:
         A model that was fitted on arrays takes an .npz, `Features` or a dict of arrays instead.
         """
         problems: list[str] = []
-        found = [p for batch in self._loaded.read(paths, problems) for p in self._judged(batch)]
+        found = [
+            p for batch in self._loaded.read(paths, problems) for p in self._predictions(batch)
+        ]
         if problems:
             error = SomeUnreadable(*problems)
             error.predictions = found
             raise error
         return found
 
-    def _judged(self, batch: Batch) -> list[Prediction]:
-        verdicts, limit = self._loaded.judge(batch.samples), self.description.threshold
-        likeliest = [[self.classes[number] for number in row] for row in verdicts.ranking]
+    def _predictions(self, batch: Batch) -> list[Prediction]:
+        decisions, limit = self._loaded.decider(batch.samples), self.description.threshold
+        likeliest = [[self.classes[number] for number in row] for row in decisions.ranking]
         return [
             Prediction(
                 *(name, top[0], top, score, limit, score > limit),
-                dict(zip(self.classes, verdicts.chances[row].tolist(), strict=True)),
-                "; ".join(why for why, holds in verdicts.referrals.items() if holds[row]),
+                dict(zip(self.classes, decisions.chances[row].tolist(), strict=True)),
+                "; ".join(why for why, holds in decisions.referrals.items() if holds[row]),
             )
             for row, (name, top, score) in enumerate(
-                zip(batch.names, likeliest, verdicts.scores.tolist(), strict=True)
+                zip(batch.names, likeliest, decisions.scores.tolist(), strict=True)
             )
         ]
 

@@ -91,7 +91,7 @@ def recalibrated(
         refuse(
             [f"{data.manifest.name} has no sample of {a_few(absent)} to calibrate on. Add some."]
         )
-    held_out = HeldOut.of(model.judge.detector, known, reject_rate)
+    held_out = HeldOut.of(model.decider.detector, known, reject_rate)
     rules = set_rules([held_out], about.classes, rates)
     news = [
         f"The thresholds and probabilities were set anew on {data.manifest.name}.",

@@ -20,7 +20,7 @@ import pandas as pd
 from osrbench.contracts import registry
 from osrbench.contracts.detector import Detector
 from osrbench.contracts.features import Features
-from osrbench.deployment.judge import Judge
+from osrbench.deployment.decisions import Decider
 from osrbench.deployment.rules import HeldOut, set_rules
 from osrbench.leaderboards.board import load_board
 from osrbench.leaderboards.suite import boards_in
@@ -50,13 +50,13 @@ class Remembering(Detector):
         return self.answers[samples.logits.tobytes()][1]
 
 
-def outcomes(judge: Judge, test: Features, labels: np.ndarray) -> dict[str, np.ndarray]:
+def outcomes(decider: Decider, test: Features, labels: np.ndarray) -> dict[str, np.ndarray]:
     """1 or 0 for each test sample, and NaN for those that a figure is not about."""
-    verdicts, protected = judge(test), [each.name for each in judge.rules.protections]
-    right = np.array(judge.classes)[verdicts.ranking[:, 0]] == labels
-    named = right & (verdicts.scores <= judge.rules.threshold)
-    referred = np.any([*verdicts.referrals.values()], axis=0)
-    old = np.isin(labels, judge.trained)
+    decisions, protected = decider(test), [each.name for each in decider.rules.protections]
+    right = np.array(decider.classes)[decisions.ranking[:, 0]] == labels
+    named = right & (decisions.scores <= decider.rules.threshold)
+    referred = np.any([*decisions.referrals.values()], axis=0)
+    old = np.isin(labels, decider.trained)
     figures = {
         "recall": (named, ~old),
         "old_top1": (right, old),
@@ -95,7 +95,7 @@ def measure(experiment: Experiment, detector: str) -> Iterator[tuple[str, int, s
     weights = np.array(
         [np.r_[1, np.random.default_rng(g).poisson(1, ROUNDS)] for g in groups], float
     )
-    before = outcomes(Judge(memory, rules, task.classes), fold.test, labels)
+    before = outcomes(Decider(memory, rules, task.classes), fold.test, labels)
 
     for space, photos in itertools.product(("features", "embeddings"), PHOTOS):
         if photos + SPARE_PATIENTS > len(patients):
@@ -107,10 +107,10 @@ def measure(experiment: Experiment, detector: str) -> Iterator[tuple[str, int, s
         for _ in range(DRAWS):
             chosen = random.choice(patients, photos, replace=False)
             shots = [random.choice(new[groups[new] == patient]) for patient in chosen]
-            judge, others = Judge(memory, rules, task.classes), ~np.isin(groups, chosen)
+            decider, others = Decider(memory, rules, task.classes), ~np.isin(groups, chosen)
             samples = test.take(shots).replace(labels=np.zeros(photos, int))
-            judge.enrol(task.unknown, samples, train, validation)
-            for name, after in outcomes(judge, test, labels).items():
+            decider.enrol(task.unknown, samples, train, validation)
+            for name, after in outcomes(decider, test, labels).items():
                 key = name if name == "recall" else f"{name}_change"
                 found[key].append(np.where(others, after - before[name], np.nan))
         draws = np.c_[np.ones(DRAWS), random.multinomial(DRAWS, [1 / DRAWS] * DRAWS, ROUNDS).T]

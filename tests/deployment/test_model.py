@@ -217,7 +217,8 @@ def test_export_replaces_only_a_model_and_only_when_told(released):
         again("theirs", overwrite=True)
 
 
-def test_what_cannot_be_exported_is_refused_before_training(photos):
+def test_what_cannot_be_exported_is_refused_before_training(photos, empty_cache):
+    empty_cache()
     with pytest.raises(OsrbenchError, match="inside the dataset"):
         export(photos, out=photos / "model")
     with pytest.raises(OsrbenchError, match="odin is fitted on images"):

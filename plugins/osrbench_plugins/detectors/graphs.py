@@ -162,7 +162,9 @@ def openmax(self: Any, samples: Spaces) -> Answers:
     cosine = (logits[:, None] * means).sum(2) / (lengths + TOUCHING).sqrt()
     shifted = (gaps * gaps).sum(2).sqrt() / 200 + 1 - cosine + _double(self.shifts)
     powers = (shifted.clamp(min=0) / _double(self.scales)) ** _double(self.shapes)
-    above = (logits[:, None] > logits[..., None]).double().sum(2)
+    theirs, ours = logits[:, None], logits[..., None]
+    earlier = _double(np.tri(logits.shape[1], k=-1))  # of equal logits, the first ranks higher
+    above = ((theirs > ours).double() + ((theirs - ours).abs() <= 0).double() * earlier).sum(2)
     moved = logits * (1 - (-powers).exp()) * (alpha - above).clamp(min=0) / alpha
     odds = _log_odds(torch.cat([logits - moved, moved.sum(1, keepdim=True)], 1))
     novelty = odds[:, -1] if self.novelty == "unknown" else -odds[:, :-1].amax(1)

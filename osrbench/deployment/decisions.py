@@ -17,7 +17,7 @@ from osrbench.runner.detection import ask
 UNLIKE = "unlike the training data"
 
 
-class Verdicts(NamedTuple):
+class Decisions(NamedTuple):
     scores: np.ndarray
     ranking: np.ndarray
     """Up to three class numbers for each sample, likeliest first."""
@@ -28,7 +28,7 @@ class Verdicts(NamedTuple):
     """For each reason to refer, the samples that it holds for."""
 
 
-class Judge:
+class Decider:
     def __init__(self, detector: Detector, rules: Rules, classes: Sequence[str]) -> None:
         self.detector, self.rules = detector, rules
         self.trained, self.classes = [*classes], [*classes]
@@ -49,7 +49,7 @@ class Judge:
         ours = {label for name in asked for label in members(name, self.classes)}
         return np.asarray(np.array([label in ours for label in self.classes])[numbers])
 
-    def __call__(self, samples: Features) -> Verdicts:
+    def __call__(self, samples: Features) -> Decisions:
         rules, answers = self.rules, ask(self.detector, samples)
         scores, ranking = answers.scores, answers.ranking
         calibration = {name: np.array(values) for name, values in rules.calibration.items()}
@@ -69,7 +69,7 @@ class Judge:
         # The thresholds of protected classes count on every rejection, even one that is undone.
         doubted = answers.scores if rules.protections else scores
         referrals[UNLIKE] = doubted > rules.threshold
-        return Verdicts(scores, ranking, chances, risks, referrals)
+        return Decisions(scores, ranking, chances, risks, referrals)
 
     def _with_enrolled(
         self, ranking: np.ndarray, chances: np.ndarray, taken: np.ndarray
