@@ -94,6 +94,12 @@ def _verdict(best: Row, rivals: Sequence[Row], key: str) -> str:
     }[lead]
 
 
+def _compared_on(standings: Standings) -> list[str]:
+    """The options with which `compare` takes entries. Without them it takes single records."""
+    means = any(len(row.checked) > 1 for row in standings.shown)
+    return ["--board", standings.path or "."] if standings.path or means else []
+
+
 class Content:
     """One serves all rankings, so that a suite and its boards read each record once."""
 
@@ -137,7 +143,7 @@ class Content:
         }
         if not row.missing:
             rounds = row.rounds[standings.ranked_by].astype("<f4").tobytes()
-            name = row.title if standings.path else row.record.name
+            name = row.title if _compared_on(standings) else row.record.name
             entry |= {"rounds": base64.b64encode(rounds).decode(), "argument": shlex.quote(name)}
             entry["curves"] = self._curves(row, sets) if sets else []
         return entry
@@ -157,7 +163,8 @@ class Content:
             "verdict": _verdict(best, rivals, standings.ranked_by) if best and rivals else "",
             "answer": list(summary.snn_against_alternatives(standings)) if best else [],
             "pair": [row.title for row in (best, *rivals) if row and row in standings.shown][:2],
-            "compare": shlex.join(["--board", standings.path]) if standings.path else "",
+            "compare": shlex.join(_compared_on(standings)),
+            "folder": "a clone" if standings.path else "the folder of the records",
             "reading": reading,
             "columns": _columns(standings),
             "entries": [self._entry(row, standings, sets) for row in rows],

@@ -16,6 +16,7 @@ from osrbench.records.entry import Entry
 from osrbench.records.schema import Record
 from osrbench.records.verify import VerifiedRecord
 from osrbench.reports import curves, drawing, files, wording
+from osrbench.storage.paths import expanded
 
 SHARES = np.linspace(0, 1, 501)
 # Each line has dashes and a marker of its own, so that colour is never needed.
@@ -94,7 +95,7 @@ def plot(
     `kind` is roc, oscr or threshold. `unknown_set` is near, the default, or a far set's name.
     """
     places = [records] if isinstance(records, Record | str | Path) else records
-    out = files.typed_path(out)
+    out = expanded(out)
     if kind not in curves.AXES:
         raise OsrbenchError(f"There is no kind of plot {kind!r}. {suggest(kind, curves.AXES)}")
     if not 0 < len(places) <= len(MARKERS):

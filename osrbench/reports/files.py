@@ -15,6 +15,7 @@ from osrbench.records.verify import VerifiedRecord, verify_record
 from osrbench.reports import wording
 from osrbench.storage import atomic, cache
 from osrbench.storage.outputs import misplaced
+from osrbench.storage.paths import expanded
 
 COMMENTS = {".pdf": "\n% {}\n", ".csv": ""}
 """Where a comment is not written as in XML. A CSV file has none, and so is never replaced."""
@@ -22,15 +23,10 @@ SAMPLED = 20
 """How many of a record's samples, or of a folder's files, are looked at."""
 
 
-def typed_path(path: str | Path) -> Path:
-    """As a shell would take it: the home of a user that does not exist stays as it is."""
-    return Path(os.path.expanduser(path))
-
-
 def verified(record: Record | str | Path) -> VerifiedRecord:
     """Nothing is shown that does not follow from the record's scores."""
     with cache.bounded():
-        folder = record.folder if isinstance(record, Record) else typed_path(record)
+        folder = record.folder if isinstance(record, Record) else expanded(record)
         return verify_record(folder, "cached")
 
 

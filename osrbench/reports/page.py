@@ -13,10 +13,11 @@ from osrbench.records import referrals
 from osrbench.records.schema import Record
 from osrbench.reports import drawing, files, mistakes, originals, tables, wording
 from osrbench.reports.plots import plots
+from osrbench.storage.paths import expanded
 
 
 def _named(path: str | Path, what: str, *suffixes: str) -> Path:
-    path = files.typed_path(path)
+    path = expanded(path)
     if path.suffix.lower() not in suffixes:
         raise OsrbenchError(f"{what}. Name it {path.stem or 'report'}{suffixes[0]}.")
     return path
@@ -64,7 +65,7 @@ def report(
     )
     written = {out: page.encode()}
     if plot_folder:
-        folder = files.typed_path(plot_folder)
+        folder = expanded(plot_folder)
         written |= {
             folder / f"{p.name}.{plot_format}": drawing.render(p.draw, plot_format)
             for p in pictures

@@ -163,7 +163,11 @@ def test_any_two_entries_are_compared_as_the_command_compares_them(page, built, 
     board = built.rankings["colours/grey"]
     first, second = board.entries[-1], board.entries[1]
     visit(page, board.name)
-    page.get_by_role("button", name=first.title).click()
+    expect(page.locator("h1")).to_have_text(board.title)
+    page.locator("[aria-label=dot] circle").first.hover(force=True)  # the best is drawn last
+    expect(page.locator("[aria-label=tip]")).to_contain_text(first.title)
+    page.mouse.down()
+    page.mouse.up()
     page.get_by_role("button", name="Compare with another").click()
     expect(page.locator("#compare-b")).to_be_focused()
     page.locator("#compare-b").select_option(second.title)

@@ -64,7 +64,7 @@ export function Compare({ ranking, view, change }) {
     </div>
     <p class="note">
       The 95% interval is paired: both entries are measured on the same resampled data. This command
-      gives one for every figure. Run it ${ranking.compare ? "in a clone" : "in the folder of the records"}.
+      gives one for every figure. Run it in ${ranking.folder}.
     </p>
     <${Command} text=${words.join(" ").trim()} />
   </section>`;
