@@ -10,6 +10,7 @@ from osrbench.leaderboards.board import RECORDS, SETTINGS, TASK
 from osrbench.leaderboards.suite import SUITE, Suite, load_suite
 from osrbench.records.schema import Record
 from osrbench.records.store import FILES
+from osrbench.storage.paths import expanded
 
 Place = str | Path | Record
 Places = Place | Sequence[Place]
@@ -24,11 +25,11 @@ class Found:
 
 
 def absolute(path: str | Path) -> Path:
-    return Path(os.path.abspath(Path(path).expanduser()))
+    return Path(os.path.abspath(expanded(path)))
 
 
 def _folder(place: Place) -> Path:
-    path = place.folder if isinstance(place, Record) else Path(place).expanduser()
+    path = place.folder if isinstance(place, Record) else expanded(place)
     if not path.exists():
         raise OsrbenchError(f"There is no file or folder {path}.")
     return path.parent if path.name in (*FILES, SETTINGS, SUITE) else path

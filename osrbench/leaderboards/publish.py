@@ -13,6 +13,7 @@ from osrbench.leaderboards.verify import check_all
 from osrbench.leaderboards.view import View
 from osrbench.records.verify import Depth
 from osrbench.storage import atomic, cache, outputs
+from osrbench.storage.paths import expanded
 lazy from osrbench.leaderboards import site
 
 TABLES = {"md": markdown, "csv": comma_separated, "tex": latex}
@@ -78,11 +79,11 @@ def leaderboard(
     refuse([f"No format {f!r}. {suggest(f, FORMATS)}" for f in formats if f not in FORMATS])
     if check and out is None:
         raise OsrbenchError("--check needs the folder to check. Add --out.")
-    refuse([] if out is None else outputs.misplaced(Path(out).expanduser()))
+    refuse([] if out is None else outputs.misplaced(expanded(out)))
     if not (rankings := _ranked(places, "cached", View.of(rank_by, columns, top))):
         raise OsrbenchError("There is no record to rank. Add one with osrbench run --board.")
     if out is not None:
-        files = _files(rankings, Path(out).expanduser(), formats, repository)
+        files = _files(rankings, expanded(out), formats, repository)
         if check:
             refuse(_stale(files))
         else:

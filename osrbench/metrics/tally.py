@@ -38,8 +38,8 @@ class Running:
             drawn = drawn if factors is None else drawn * factors.take(labels, 0)
             total = np.add(total, drawn, out=self._within[row])
         self._before = np.zeros((blocks + 1, len(self._rounds)), np.promote_types(kind, np.int32))
-        for block, row in enumerate(total):
-            np.add(self._before[block], row, out=self._before[block + 1])
+        for block, whole in enumerate(total):
+            np.add(self._before[block], whole, out=self._before[block + 1])
         self.total = self._before[-1].astype(float)
 
     def rows(self, counts: np.ndarray) -> np.ndarray:
