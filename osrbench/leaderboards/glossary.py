@@ -43,7 +43,9 @@ def classes(standings: Standings) -> Terms:
 
 def _summary(kind: str, plugin: PluginInfo) -> str:
     installed = wording.installed(kind, plugin)
-    return installed.summary() if installed else ""
+    options = plugin.spec().removeprefix(plugin.name).removeprefix(":")
+    changes = f" This entry changes that with {options}." * bool(options)
+    return installed.summary() + changes if installed else ""
 
 
 def _embedder(row: Row) -> str:

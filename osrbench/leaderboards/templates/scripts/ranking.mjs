@@ -46,7 +46,6 @@ function Controls({ ranking, view, change, count }) {
 function Glossary({ ranking }) {
   const parts = {
     Columns: ranking.columns.filter((c) => c.meaning).map((c) => [c.heading, c.meaning]),
-    Embedders: ranking.embedders,
     Classes: ranking.classes,
     "Reference rows": ranking.references.map(({ title, source }) => [title, source]),
   };
@@ -73,6 +72,7 @@ export function Ranking({ children, ...page }) {
       <section>
         <${Scatter} ranking=${ranking} entries=${entries} onPick=${open} />
         ${familiesOf(ranking).map((name) => html`<p class="note"><${Family} name=${name} />: ${FAMILIES[name]}</p>`)}
+        <div class="note"><${Terms} terms=${ranking.embedders} /></div>
       </section>
     </div>
     <h2>Ranking</h2>
