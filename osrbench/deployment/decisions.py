@@ -7,7 +7,7 @@ import numpy as np
 
 from osrbench.contracts.detector import Detector
 from osrbench.contracts.features import Features
-from osrbench.deployment.enrolment import Enrolment
+from osrbench.deployment.enrolment import Enrolment, OldClasses
 from osrbench.deployment.layout import Rules
 from osrbench.metrics.probabilities import probabilities
 from osrbench.metrics.protected import members
@@ -34,14 +34,12 @@ class Decider:
         self.trained, self.classes = [*classes], [*classes]
         self._enrolment: Enrolment | None = None
 
-    def enrol(
-        self, names: Sequence[str], samples: Features, train: Features, validation: Features
-    ) -> None:
+    def enrol(self, names: Sequence[str], samples: Features, old: OldClasses) -> None:
         """The labels of `samples` are places in `names`. They replace any enrolled before."""
         self.classes = [*self.trained, *names]
-        predicted = ask(self.detector, validation).ranking[:, 0]
-        at_stake = (predicted == validation.labels) & ~self._is_protected(predicted)
-        self._enrolment = Enrolment(train, validation, samples, at_stake)
+        predicted = ask(self.detector, old.validation).ranking[:, 0]
+        at_stake = (predicted == old.validation.labels) & ~self._is_protected(predicted)
+        self._enrolment = Enrolment(old, samples, at_stake)
 
     def _is_protected(self, numbers: np.ndarray, *names: str) -> np.ndarray:
         """As one of these protected classes, or as any."""

@@ -33,47 +33,55 @@ def _means(points: np.ndarray, labels: np.ndarray) -> np.ndarray:
     return np.array([points[labels == c].mean(0, np.float64) for c in range(labels.max() + 1)])
 
 
-class Enrolment:
-    def __init__(
-        self, train: Features, validation: Features, enrolled: Features, at_stake: np.ndarray
-    ) -> None:
-        """`at_stake` says which validation samples have a right answer that could be taken."""
+def _distances(points: np.ndarray, means: np.ndarray) -> np.ndarray:
+    """Squared, N x C."""
+    lengths = np.square(points).sum(1, keepdims=True) + np.square(means).sum(1)
+    return np.asarray(lengths - 2 * points @ means.T)
+
+
+class OldClasses:
+    """Their means, and how their validation samples lie around them, in whitened features."""
+
+    def __init__(self, train: Features, validation: Features) -> None:
         means, self.centre = _means(train.features, train.labels), train.features.mean(0)
         within = train.features - means[train.labels]
         variances, axes = np.linalg.eigh(within.T @ within / len(within))
         self.whitening = axes / np.sqrt(variances + SHRINKAGE * (variances.mean() or 1.0))
-        self.old, self.new = means, _means(enrolled.features, enrolled.labels)
-
-        distances = self._distances(validation.features, self.old)
-        own = distances[np.arange(len(validation)), validation.labels]
-        # A mean of n samples lies off its class's centre, which adds 1/n to a squared distance.
-        counts = np.bincount(enrolled.labels)
-        self.excess = own.mean() / counts
-        apart = self._distances(enrolled.features, self.new) * np.eye(len(counts))[enrolled.labels]
-        left_out = apart.max(0) * (counts / np.maximum(counts - 1, 1)) ** 2
-        self.reach = np.maximum(np.quantile(own, REACH) * (1 + 1 / counts), left_out)
+        self.means, self.validation = self.whitened(means), validation
+        self.points = self.whitened(validation.features)
+        distances = _distances(self.points, self.means)
+        self.own = distances[np.arange(len(validation)), validation.labels]
         self.scale = fit_calibration(-distances, validation.labels)["scale"]
 
-        margins = np.where(at_stake, self._margins(validation.features).max(1), 0)
+    def whitened(self, features: np.ndarray) -> np.ndarray:
+        return np.asarray((features - self.centre) @ self.whitening)
+
+
+class Enrolment:
+    def __init__(self, old: OldClasses, enrolled: Features, at_stake: np.ndarray) -> None:
+        """`at_stake` says which validation samples have a right answer that could be taken."""
+        points, counts = old.whitened(enrolled.features), np.bincount(enrolled.labels)
+        self.old, self.means = old, _means(points, enrolled.labels)
+        # A mean of n samples lies off its class's centre, which adds 1/n to a squared distance.
+        self.excess = old.own.mean() / counts
+        apart = _distances(points, self.means) * np.eye(len(counts))[enrolled.labels]
+        left_out = apart.max(0) * (counts / np.maximum(counts - 1, 1)) ** 2
+        self.reach = np.maximum(np.quantile(old.own, REACH) * (1 + 1 / counts), left_out)
+
+        margins = np.where(at_stake, self._margins(old.points).max(1), 0)
         allowed = max(int(COST * (len(margins) + 1)) - 1, 0)
         self.bar = max(np.sort(margins)[-1 - allowed], 0)
         """The margin that takes a sample."""
 
-    def _distances(self, points: np.ndarray, means: np.ndarray) -> np.ndarray:
-        """Squared, N x C."""
-        ours, theirs = ((each - self.centre) @ self.whitening for each in (points, means))
-        lengths = np.square(ours).sum(1, keepdims=True) + np.square(theirs).sum(1)
-        return np.asarray(lengths - 2 * ours @ theirs.T)
-
     def _margins(self, points: np.ndarray) -> np.ndarray:
-        nearest = self._distances(points, self.old).min(1, keepdims=True)
-        return np.asarray(nearest - self._distances(points, self.new) + self.excess)
+        nearest = _distances(points, self.old.means).min(1, keepdims=True)
+        return np.asarray(nearest - _distances(points, self.means) + self.excess)
 
     def claims(self, samples: Features, spared: np.ndarray) -> Claims:
         """Samples that are `spared` keep their class."""
-        leads = self._margins(samples.features) - self.bar
+        points = self.old.whitened(samples.features)
+        leads = self._margins(points) - self.bar
         leads[spared] = np.minimum(leads[spared], 0)
-        close = self._distances(samples.features, self.new) <= self.reach
-        taken = leads.max(1) > 0
-        chances = softmax(np.pad(self.scale * leads, ((0, 0), (1, 0))), axis=1)
+        close, taken = _distances(points, self.means) <= self.reach, leads.max(1) > 0
+        chances = softmax(np.pad(self.old.scale * leads, ((0, 0), (1, 0))), axis=1)
         return Claims(chances, taken, taken & close[np.arange(len(leads)), leads.argmax(1)])

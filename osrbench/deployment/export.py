@@ -30,6 +30,7 @@ from osrbench.runner.detection import ask, fitted
 from osrbench.runner.planning import Experiment, plan, unmet_needs
 from osrbench.runner.scoring import score
 from osrbench.storage import cache
+from osrbench.storage.paths import expanded
 from osrbench.storage.pickles import pickles_in
 lazy from osrbench.deployment import graph
 
@@ -133,7 +134,7 @@ def export(
     With several `folds`, all of them help to set its thresholds. `notice` is shown with every
     prediction, after the dataset's own. With `format="onnx"`, `out` is a file.
     """
-    out = layout.located(out).resolve()
+    out = expanded(out).resolve()
     refuse(["A model is one detector. Name it."] * (detector == "all"))
     refuse(["--format must be folder or onnx."] * (format not in ("folder", "onnx")))
     with exits_refused(), cache.bounded():

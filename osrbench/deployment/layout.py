@@ -1,6 +1,5 @@
 """The files of an exported model."""
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -52,6 +51,9 @@ class Description(Rules):
     notice: str
     embedder: EmbedderInfo
     detector: DetectorInfo
+    unnumbered: bool = Field(
+        False, description="Whether it was made before detectors had revisions."
+    )
     reference_scores: list[float] = Field(description="Of the first validation features.")
     reference_classes: list[int]
     files: dict[str, Hash] = Field(description="Every file that loading reads.")
@@ -61,11 +63,6 @@ class Description(Rules):
     @property
     def takes_arrays(self) -> bool:
         return self.embedder.family == "precomputed"
-
-
-def located(path: str | Path) -> Path:
-    """As a shell does, this leaves the name of a user who does not exist as it is."""
-    return Path(os.path.expanduser(path))
 
 
 def write_features(folder: Path, part: str, features: Features) -> None:

@@ -12,6 +12,7 @@ from osrbench.contracts.features import Features
 from osrbench.contracts.plugin import Context
 from osrbench.deployment import layout
 from osrbench.deployment.decisions import Decider
+from osrbench.deployment.enrolment import OldClasses
 from osrbench.deployment.reading import ArrayReader, ImageReader
 from osrbench.errors import OsrbenchError, refuse
 from osrbench.metrics.probabilities import fit_calibration
@@ -58,7 +59,7 @@ def _first_version(
     if np.abs(possible - about.threshold).min() > 10 * drift + 1e-5 * np.ptp(possible):
         raise layout.edited(folder, "threshold")
     calibration = fit_calibration(validation.logits, validation.labels)
-    return about.model_copy(update={"calibration": plain(calibration)})
+    return about.model_copy(update={"calibration": plain(calibration), "unnumbered": True})
 
 
 def load(folder: Path, device: str, module: object) -> Loaded:
@@ -69,14 +70,16 @@ def load(folder: Path, device: str, module: object) -> Loaded:
     train = layout.read_features(folder, "train")
     validation = layout.read_features(folder, "validation", len(train))
     detector = registry.build(Detector, about.detector.name, about.detector.options)
-    detector.revision = about.detector.revision  # its threshold is for that one's scores
+    unnumbered = about.unnumbered or about.model_version == 1
+    detector.revision = 0 if unnumbered else about.detector.revision  # whose scores set the rules
     detector = fitted(detector, context, train, validation)
     drift = _drift(about, detector, validation)
     if about.model_version == 1:
         about = _first_version(folder, about, detector, validation, drift)
     decider = Decider(detector, about, about.classes)
     if about.enrolled:
-        decider.enrol(about.enrolled, layout.read_features(folder, "enrolled"), train, validation)
+        enrolled = layout.read_features(folder, "enrolled")
+        decider.enrol(about.enrolled, enrolled, OldClasses(train, validation))
 
     read: ImageReader | ArrayReader = ArrayReader(about, train)
     if about.takes_arrays:

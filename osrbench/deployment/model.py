@@ -10,13 +10,13 @@ from pathlib import Path
 from osrbench.contracts.request import REJECT_RATE, DatasetSpec, Request
 from osrbench.deployment import assessment, revising
 from osrbench.deployment.labelled import labelled
-from osrbench.deployment.layout import located
 from osrbench.deployment.loading import load
 from osrbench.deployment.reading import Batch, Inputs
 from osrbench.errors import OsrbenchError, refuse
 from osrbench.records.schema import Record
 from osrbench.runner.placing import RESULTS
 from osrbench.storage import atomic
+from osrbench.storage.paths import expanded
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ class Model:
 
     def __init__(self, folder: str | Path, device: str = "auto", *, module: object = None) -> None:
         self._device, self._module = device, module
-        self._loaded = load(located(folder), device, module)
+        self._loaded = load(expanded(folder), device, module)
         self.folder, self.description = self._loaded.folder, self._loaded.about
         self.classes = self._loaded.decider.classes
 
@@ -98,7 +98,7 @@ class Model:
         data_dir: str | Path | None = None,
     ) -> Record:
         """Score all of a labelled dataset with the model as it is, and write a record in `out`."""
-        folder = located(out)
+        folder = expanded(out)
         refuse(atomic.unwritable(folder))
         data = labelled(self._loaded, dataset, group_by, data_dir, folder)
         return assessment.assess(self._loaded, data, group_by, folder)
@@ -119,7 +119,7 @@ class Model:
 
         def revise() -> revising.Revision:
             data = labelled(
-                self._loaded, dataset, group_by, data_dir, located(out) if out else None
+                self._loaded, dataset, group_by, data_dir, expanded(out) if out else None
             )
             return revising.recalibrated(self._loaded, data, reject_rate, protect)
 

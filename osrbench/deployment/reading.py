@@ -15,10 +15,11 @@ from osrbench.datasets import decode
 from osrbench.datasets.images import Images
 from osrbench.datasets.listing import is_image, walk
 from osrbench.datasets.spelling import as_spelt
-from osrbench.deployment.layout import Description, located
+from osrbench.deployment.layout import Description
 from osrbench.errors import OsrbenchError, a_few, collecting, refuse
 from osrbench.features.probe import with_head
 from osrbench.features.source import valid_features, well_formed
+from osrbench.storage.paths import expanded
 
 BATCH = 256
 """Images whose features are computed again if one of them cannot be read."""
@@ -43,7 +44,7 @@ def _sources(inputs: Any, problems: list[str]) -> Iterator[tuple[str, decode.Sou
     for number, each in enumerate([inputs] if single else listed(inputs)):
         if not isinstance(each, str | os.PathLike):
             yield str(number), each
-        elif not (path := located(os.fspath(each))).is_dir():
+        elif not (path := expanded(os.fspath(each))).is_dir():
             yield str(path), path
         else:
             found = [file for file in walk(path) if is_image(file)]
@@ -88,7 +89,7 @@ def _arrays(inputs: Any) -> Mapping[str, Any]:
     if not isinstance(inputs, str | os.PathLike):
         return inputs if isinstance(inputs, Mapping) else {"embeddings": inputs}
     try:
-        path = located(os.fspath(inputs))
+        path = expanded(os.fspath(inputs))
         if not (path.is_file() and zipfile.is_zipfile(path)):
             raise ValueError("it is no .npz file")
         with np.load(path, allow_pickle=False) as file:

@@ -20,6 +20,7 @@ from osrbench.deployment.rules import HeldOut, in_words, set_rules
 from osrbench.errors import a_few, refuse
 from osrbench.records.protection import chosen
 from osrbench.reports.card import amended
+from osrbench.storage.paths import expanded
 
 
 class Revision(NamedTuple):
@@ -31,7 +32,7 @@ class Revision(NamedTuple):
 
 def destination(model: Loaded, out: str | Path, overwrite: bool) -> Path:
     """Ask before any work is done."""
-    path, old = layout.located(out).resolve(), model.folder.resolve()
+    path, old = expanded(out).resolve(), model.folder.resolve()
     if path.is_relative_to(old):
         refuse([f"The model {model.folder} stays as it is. Choose another folder with --out."])
     refuse(layout.place_problems(path, overwrite))

@@ -21,6 +21,7 @@ from osrbench.contracts import registry
 from osrbench.contracts.detector import Detector
 from osrbench.contracts.features import Features
 from osrbench.deployment.decisions import Decider
+from osrbench.deployment.enrolment import OldClasses
 from osrbench.deployment.rules import HeldOut, set_rules
 from osrbench.leaderboards.board import load_board
 from osrbench.leaderboards.suite import boards_in
@@ -97,19 +98,23 @@ def measure(experiment: Experiment, detector: str) -> Iterator[tuple[str, int, s
     )
     before = outcomes(Decider(memory, rules, task.classes), fold.test, labels)
 
-    for space, photos in itertools.product(("features", "embeddings"), PHOTOS):
-        if photos + SPARE_PATIENTS > len(patients):
-            continue
+    spaces, alike = {}, np.array_equal(fold.train.features, fold.train.embeddings)
+    for space in ("features",) if alike else ("features", "embeddings"):
         train, validation, test = (
             part.replace(features=part[space]) for part in (fold.train, fold.validation, fold.test)
         )
+        spaces[space] = OldClasses(train, validation), test
+
+    for (space, (old, test)), photos in itertools.product(spaces.items(), PHOTOS):
+        if photos + SPARE_PATIENTS > len(patients):
+            continue
         random, found = np.random.default_rng([photos, len(new)]), defaultdict(list)
         for _ in range(DRAWS):
             chosen = random.choice(patients, photos, replace=False)
             shots = [random.choice(new[groups[new] == patient]) for patient in chosen]
             decider, others = Decider(memory, rules, task.classes), ~np.isin(groups, chosen)
             samples = test.take(shots).replace(labels=np.zeros(photos, int))
-            decider.enrol(task.unknown, samples, train, validation)
+            decider.enrol(task.unknown, samples, old)
             for name, after in outcomes(decider, test, labels).items():
                 key = name if name == "recall" else f"{name}_change"
                 found[key].append(np.where(others, after - before[name], np.nan))
@@ -125,6 +130,7 @@ def main(arguments: list[str] | None = None) -> None:
     parser.add_argument("--embedder", action="append", default=[])
     parser.add_argument("--features", action="append", default=[])
     parser.add_argument("--detector", default="knn-fusion")
+    parser.add_argument("--protect", action="append")
     parser.add_argument("--device", default="auto")
     parser.add_argument("--out", type=Path, default=Path(__file__).with_suffix(".csv"))
     asked = parser.parse_args(arguments)
@@ -133,8 +139,10 @@ def main(arguments: list[str] | None = None) -> None:
 
     rounds = defaultdict(dict)
     for (kind, name), folder in itertools.product(sources, boards_in(asked.suite)):
-        print(name, folder.name, flush=True)
-        experiment = plan({kind: name, "device": asked.device}, load_board(folder))
+        print(name or "", folder.name, flush=True)
+        experiment = plan(
+            {kind: name, "device": asked.device, "protect": asked.protect}, load_board(folder)
+        )
         for space, photos, figure, values in measure(experiment, asked.detector):
             rounds[name or experiment.setup.embedder.name, space, photos, figure][folder.name] = (
                 100 * values

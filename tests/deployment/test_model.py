@@ -126,7 +126,8 @@ def test_a_released_model_predicts_as_it_did(released, photos):
         assert (now.top3, now.rejected) == (then["top3"], then["rejected"])
         assert now.score == pytest.approx(then["score"], abs=1e-3)
         assert sum(now.probabilities.values()) == pytest.approx(1)
-    assert model.enrol("grey", photos / "grey", out="more").classes[-1] == "grey"
+    more = model.enrol("grey", photos / "grey", out="more")
+    assert (more.classes[-1], more.description.unnumbered) == ("grey", True)
 
 
 @pytest.mark.parametrize(
@@ -218,7 +219,6 @@ def test_export_replaces_only_a_model_and_only_when_told(released):
 
 
 def test_what_cannot_be_exported_is_refused_before_training(photos, empty_cache):
-    empty_cache()
     with pytest.raises(OsrbenchError, match="inside the dataset"):
         export(photos, out=photos / "model")
     with pytest.raises(OsrbenchError, match="odin is fitted on images"):
