@@ -93,7 +93,9 @@ class Published(Source):
         def read(part: str, rows: pd.DataFrame) -> Features:
             paths = (key.rpartition("/") for key in stored)
             arrays = {name: stored[f"{part}/{name}"] for of, _, name in paths if of == part}
-            refuse([] if "embeddings" in arrays else [f"{path} has no embeddings for {part}."])
+            if "embeddings" not in arrays:
+                refuse([] if "features" in arrays else [f"{path} has no features for {part}."])
+                arrays["embeddings"] = _unit(arrays["features"])
             return with_head(well_formed(Features(**arrays, **head), len(rows), str(path)), head)
 
         train, validation = (
@@ -140,6 +142,17 @@ class Published(Source):
             raise Unavailable(*error.problems) from None
 
 
+def _unit(features: np.ndarray) -> np.ndarray:
+    lengths = np.linalg.norm(features.astype(np.float64), axis=-1, keepdims=True)
+    return (features / np.maximum(lengths, 1e-12)).astype(np.float32)
+
+
+def _is_unit_of(features: np.ndarray, embeddings: np.ndarray) -> bool:
+    return features.shape == embeddings.shape and np.allclose(
+        _unit(features), embeddings, atol=1e-6
+    )
+
+
 def _halved(array: np.ndarray) -> np.ndarray:
     with np.errstate(over="ignore"):
         half = array.astype(np.float16)
@@ -147,12 +160,15 @@ def _halved(array: np.ndarray) -> np.ndarray:
 
 
 def _stored(fold: FoldFeatures) -> Iterator[tuple[str, np.ndarray]]:
-    """Without what follows from the rest: logits that have a head, and repeated embeddings."""
+    """Without what follows from the rest: logits that have a head, and a space that repeats."""
     head = {name: fold.train[name] for name in HEAD if name in fold.train.arrays}
     yield from head.items()
     for part, samples in fold.parts.items():
         derived = {*HEAD, *["logits"] * bool(head)}
-        derived |= {"features"} if np.array_equal(samples.features, samples.embeddings) else set()
+        if np.array_equal(samples.features, samples.embeddings):
+            derived.add("features")
+        elif _is_unit_of(samples.features, samples.embeddings):
+            derived.add("embeddings")
         for name in samples.arrays.keys() - derived:
             yield f"{part}/{name}", _halved(samples[name])
 

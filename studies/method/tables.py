@@ -44,7 +44,7 @@ def rounds(recipe, detector):
     found = {
         r.protocol.options.unknown[0]: osrbench.load_scores(r)
         for r in records()
-        if [r.embedder.options, r.detector.options] == asked
+        if r.embedder.options.items() <= asked[0].items() and r.detector.options == asked[1]
     }
     table = pd.concat([found[name].assign(fold=n) for n, name in enumerate(HELD_OUT)])
     table = table.replace("MEL", "mel").reset_index(drop=True)

@@ -6,6 +6,7 @@ import torch
 
 import osrbench
 from osrbench.authoring.conformance import examine
+from osrbench.training.network import Network
 from tests.support import Thumbnails
 
 BUILT_IN = [each for each in osrbench.plugins() if each.package == "osrbench"]
@@ -26,7 +27,8 @@ def test_built_in_detectors_conform(name):
 
 
 @pytest.mark.parametrize("name", [each.name for each in BUILT_IN if each.kind == "embedder"])
-def test_built_in_embedders_conform(name):
+def test_built_in_embedders_conform(name, monkeypatch):
+    monkeypatch.setattr(Network, "_batch_size", lambda *_: 6)  # or each batch is padded to 64
     small = (
         f"image_size={SMALLEST[name]}"
         if name in SMALLEST

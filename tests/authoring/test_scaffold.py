@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import osrbench
+from osrbench.contracts import registry
 from tests.support import cli, install
 
 
@@ -23,6 +24,7 @@ def test_a_stranger_goes_from_nothing_to_a_record(site, kind):
         "--no-index",
     ]
     subprocess.run([*pip, "--target", site, "./bright-idea"], check=True)
+    registry._entry_points.cache_clear()
     assert "FAIL" not in cli("plugin", "check", "bright-idea").stdout
     subprocess.run([sys.executable, "-m", "pytest", "-q"], cwd="bright-idea", check=True)
     chosen = {"dataset": "digits", "embedder": "snn-embeddingnet:image_size=16,epochs=5"}

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import TINY, cli, install, make_outputs, quick_run
+from tests.support import TINY, cli, detector, install, make_outputs, quick_run
 
 NOISY = '''
 import osrbench
@@ -42,6 +42,7 @@ def test_all_detectors_are_ranked_and_a_failure_is_named(site):
     install(site, "noisy", NOISY, detectors={"noisy": "Noisy"})
     assert "[bold]markup[/]" in cli("list", "detectors").stdout
     names = {each["name"] for each in json.loads(cli("list", "detectors", "--json").stdout)}
+    names = {name for name in names if "network" not in detector(name).needs}
     assert len(names) > 25
     arguments = ["run", "--dataset", make_outputs(), "--unknown", "3", "--detector", "all"]
     done = cli(*arguments, status=1)

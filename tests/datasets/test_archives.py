@@ -48,5 +48,5 @@ def test_equal_copies_are_harmless_and_different_ones_ambiguous(tmp_path):
     make_zip(tmp_path / "a.zip", {"1/x.jpg": "a", "2/X.JPG": "a", "1/y.jpg": "a", "2/y.png": "bb"})
     files = Files.under(tmp_path).unpacked()
     assert files.image("x").read_text() == "a"
-    with pytest.raises(OsrbenchError, match="one name and different content"):
+    with pytest.raises(OsrbenchError, match="have one name, and their content differs"):
         files.image("y")

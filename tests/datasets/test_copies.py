@@ -123,7 +123,7 @@ def test_comparisons_grow_linearly(monkeypatch):
     assert sum(pairs) <= 600 * copies.ROUNDS * copies.CANDIDATES
 
 
-def test_only_new_images_are_read(photos, monkeypatch):
+def test_only_new_images_are_read(photos, monkeypatch, empty_cache):
     images = load_manifest(photos).images(0)
     copy_numbers(images[1:])
     read, thumbnail = [], decode.thumbnail

@@ -81,6 +81,25 @@ def test_values_that_16_bits_cannot_hold_stay_whole(scale, kept):
     assert published._halved(values).dtype == kept
 
 
+def test_embeddings_that_are_the_features_at_unit_length_are_not_stored(original):
+    class Unit(Thumbnails):
+        def embed(self, images):
+            features = super().embed(images).features
+            unit = features / np.linalg.norm(features, axis=1, keepdims=True)
+            return osrbench.Features(unit, features=features)
+
+    shutil.copytree(original, ".", dirs_exist_ok=True)
+    [folder] = osrbench.publish_features(BOARD, Unit, "unit")
+    assert "train/embeddings" not in safetensors.numpy.load_file(next(folder.glob("fold0*")))
+    stored, trained = (
+        osrbench.load_scores(
+            *osrbench.run(board=BOARD, detector="knn-radius", out="mine", **source)
+        )
+        for source in ({"features": "unit"}, {"embedder": Unit})
+    )
+    np.testing.assert_allclose(stored.score, trained.score, atol=2e-3)
+
+
 def test_scoring_them_imports_no_torch(board):
     code = f"import osrbench, sys; osrbench.run(board='{BOARD}', features='thumbs', detector='msp')"
     loaded = subprocess.check_output([sys.executable, "-c", f"{code}; print(*sys.modules)"])

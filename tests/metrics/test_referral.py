@@ -4,7 +4,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from osrbench.metrics.referral import referral_thresholds
 from scipy.special import softmax
 from sklearn.metrics import brier_score_loss
 
@@ -12,6 +11,7 @@ import osrbench
 from osrbench import OsrbenchError
 from osrbench.metrics.bootstrap import replicates
 from osrbench.metrics.probabilities import fit_calibration, kept_columns, probabilities, reliability
+from osrbench.metrics.referral import referral_thresholds
 from osrbench.records import protection, referrals
 from tests.support import blobs, forge, make_outputs
 

@@ -133,7 +133,10 @@ def test_ctrl_c_stops_promptly(recovers):
         text=True,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as run:
-        next(line for line in run.stderr if "Epoch" in line)
+        next(line for line in run.stderr if "Fitting" in line)
+        while not list(cache.root().glob("checkpoints/*/state")):  # until an epoch has ended
+            assert run.poll() is None
+            time.sleep(0.05)
         run.send_signal(signal.SIGINT)
         start = time.monotonic()
         assert "Traceback" not in run.communicate(timeout=60)[1]

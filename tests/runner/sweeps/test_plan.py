@@ -74,7 +74,7 @@ def test_a_bad_plan_names_its_fault(text, message):
 
 
 @pytest.mark.parametrize(
-    "plan", sorted(ROOT.glob("leaderboards/*/*.toml")), ids=lambda p: p.parent.name
+    "plan", sorted(ROOT.glob("leaderboards/**/plan.toml")), ids=lambda p: p.parent.name
 )
 def test_the_published_plans_can_be_read(plan):
     assert all(job.detectors for job in read_plan(plan))
