@@ -53,6 +53,7 @@ lazy from osrbench.storage.cache import cache_usage as cache_usage
 lazy from osrbench.storage.cache import clear_cache as clear_cache
 lazy from osrbench.training.classifier import from_module as from_module
 lazy from osrbench.training.embedder import NetworkEmbedder as NetworkEmbedder
+lazy from osrbench.training.ensemble import Ensemble as Ensemble
 lazy from osrbench.training.objective import Batch as Batch
 lazy from osrbench.training.objective import Objective as Objective
 lazy from osrbench.training.trainer import Trainer as Trainer

@@ -21,6 +21,12 @@ class Softmax(SnnDinov2):
     loss = "none"
 
 
+class SnnEnsemble(osrbench.Ensemble, SnnDinov2):
+    """Several networks like snn-dinov2 on one frozen stem, with their spaces joined."""
+
+    citation = DINOV2
+
+
 class PaperRecipe(Siamese):
     image_size = 128
     finetune = "full"
