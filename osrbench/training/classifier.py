@@ -13,10 +13,12 @@ from osrbench.contracts.embedder import Family
 from osrbench.contracts.plugin import Context
 from osrbench.errors import OsrbenchError, refuse
 from osrbench.storage.hashing import digest
+from osrbench.storage.paths import expanded
 from osrbench.training.embedder import TorchEmbedder
 lazy from osrbench.datasets.images import Images
 lazy from osrbench.training import class_names
 lazy from osrbench.training.anatomy import probe_images
+lazy from osrbench.training.checkpoint_folder import checkpoint_for
 lazy from osrbench.training.checkpoints import load_weights
 lazy from osrbench.training.models import named_model, published_classes
 lazy from osrbench.training.own_code import own_model
@@ -25,6 +27,8 @@ lazy from osrbench.training.resizing import Resizing
 lazy from osrbench.training.source import Backbone, Source
 
 PROBE = "probe_logits.json"
+CPU_BATCH = 16
+"""A network made for small images keeps wide maps, which only a few at a time fit in the cache."""
 
 
 class Classifier(TorchEmbedder):
@@ -40,12 +44,16 @@ class Classifier(TorchEmbedder):
     """How pixels are resampled. torchvision's default is bilinear, and timm's is bicubic."""
     unseen: bool = False
     """States that the model was trained on none of the dataset's images."""
+    pretrained_on: str = "unknown"
+    """What it saw before this dataset, such as ImageNet-1k, or none if trained from scratch."""
     precision = "float32"
 
     _module: object = None
     """What the caller handed over, in place of what `model` names."""
     _order: list[int] | None = None
     """The output for each of the task's classes."""
+    _files: tuple[Path, Path] | None = None
+    """The task's checkpoint and its classes, if `weights` is a folder."""
 
     def validate(self) -> None:
         super().validate()
@@ -91,13 +99,13 @@ class Classifier(TorchEmbedder):
         return "softmax"
 
     def pretraining(self) -> str:
-        return "unknown (a trained classifier)"
+        return self.pretrained_on + " (a trained classifier)" * (self.pretrained_on == "unknown")
 
     def fingerprint(self) -> str:
         """A user's code may have changed, or may load weights itself. Its outputs show both."""
         if self.own_module is None:
             return digest(super().fingerprint(), self._names)
-        source = Source(self.model, self.image_size, self.weights, self.weights_key)
+        source = Source(self.model, self.image_size, self._weights, self.weights_key)
 
         def built(seed: int) -> torch.nn.Module:
             with torch.random.fork_rng([]):
@@ -113,6 +121,10 @@ class Classifier(TorchEmbedder):
             return digest(weights, body(probe_images(self.image_size)).tolist())
 
     def take_task(self, classes: Sequence[str], apart: bool) -> None:
+        if isinstance(self.weights, Path) and expanded(self.weights).is_dir():
+            if self.classes:
+                raise OsrbenchError("A folder of checkpoints holds its classes. Leave out classes.")
+            self._files = checkpoint_for(expanded(self.weights), classes)
         problems = class_names.differences(self._names, classes)
         if not (apart or self.unseen):
             problems.append(
@@ -128,13 +140,15 @@ class Classifier(TorchEmbedder):
 
     def fit(self, train: Images, validation: Images) -> None:
         names = self._names
-        self._build(self.weights, len(names))
+        self._build(self._weights, len(names))
         [body], head = self.network.stem, self.network.classifier
         assert isinstance(body, Penultimate) and head  # noqa: PT018
         weight, bias = body.head(len(names))
         order = self._order or [*range(len(names))]
         head.load_state_dict({"weight": weight[order], "bias": bias[order]})
         self.chosen = {"outputs": names, "weights": weights_hash(body.model)}
+        if self._files:
+            self.chosen["checkpoint"] = self._files[0].name
         if self._order:
             logits = self.embed(validation).logits
             class_names.check_order(logits, validation.labels, [names[i] for i in order])
@@ -161,9 +175,17 @@ class Classifier(TorchEmbedder):
     def _probed(self) -> torch.Tensor:
         return self.module()(probe_images(self.image_size).to(self.context.device)).cpu()
 
-    @cached_property
+    @property
+    def _weights(self) -> str | Path:
+        return self._files[0] if self._files else self.weights
+
+    @property
     def _names(self) -> list[str]:
         """The class of each output."""
+        return class_names.read(self._files[1]) if self._files else self._given_names
+
+    @cached_property
+    def _given_names(self) -> list[str]:
         if given := self.classes or (self.own_module is None and published_classes(self.model)):
             return class_names.read(given)
         raise OsrbenchError("Give classes=FILE, with the class of each of the model's outputs.")
@@ -184,7 +206,8 @@ class Classifier(TorchEmbedder):
             raise OsrbenchError(f"{self.model} has {outputs} outputs, for {classes} classes.")
         shorter = self.image_size if self.resize == "crop" else self.resize
         pixels = Resizing(self.image_size, shorter, self.interpolation)
-        return Backbone(body, width, [], [body], channels_last=False, pixels=pixels, **known)
+        known |= {"channels_last": False, "cpu_batch": CPU_BATCH, "pixels": pixels}
+        return Backbone(body, width, [], [body], **known)
 
 
 def from_module(

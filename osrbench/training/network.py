@@ -60,6 +60,7 @@ class Network(nn.Module):
         width = backbone.width
         self.projection = nn.Linear(width, embedding_size) if embedding_size else nn.Identity()
         self.objective, self.pixels = objective, backbone.pixels
+        self.cpu_batch = backbone.cpu_batch
         wanted = classes and (objective is None or objective.classifier)
         self.classifier = nn.Linear(width, classes) if wanted else None
         if objective:
@@ -166,7 +167,8 @@ class Network(nn.Module):
         """On a CPU, batches that fit its cache are several times faster than large ones."""
         if self.device.type != "cpu":
             return chunk_size(image_size)
-        return next((n for n in (64, 32, 16, 8) if n * image_size**2 <= 4 * 224**2), 4)
+        fitting = (n for n in (64, 32, 16, 8) if n * image_size**2 <= 4 * 224**2)
+        return min(next(fitting, 4), self.cpu_batch)
 
     def _padded(self, inputs: Tensor, size: int) -> list[Tensor]:
         """Batches of exactly `size`. Rounding depends on a batch's shape, and results must not."""

@@ -43,5 +43,7 @@ class Backbone:
     """How many class and register tokens come before the patch tokens."""
     channels_last: bool = True
     """That layout is quicker, but users' code may not expect it."""
+    cpu_batch: int = 64
+    """The most images that a CPU takes at once."""
     pixels: Callable[[Images], np.ndarray] | None = None
     """Its own way to resize images. Its repr keys the cache."""

@@ -15,6 +15,7 @@ from torchvision import transforms
 import osrbench
 from osrbench.authoring.toy import toy_images
 from osrbench.contracts import registry
+from osrbench.records.provenance import describe
 from osrbench.training.classifier import Classifier, from_module
 
 CLASSES = ["green", "blue", "red"]
@@ -166,6 +167,37 @@ def test_a_timm_classifier_from_its_files(text):
 def test_what_cannot_work_is_refused(module, options, message):
     with pytest.raises(osrbench.OsrbenchError, match=message):
         fitted(from_module(module, **PREPARED | options))
+
+
+def test_a_folder_gives_each_task_its_checkpoint_under_one_name():
+    folder, models = Path("nets"), {}
+    folder.mkdir()
+    for name, classes in (("a.txt", CLASSES), ("b.json", ["red", "grey", "blue"])):
+        model = models[name[0]] = timm.create_model("test_resnet", num_classes=3).eval()
+        torch.save(model.state_dict(), folder / f"{name[0]}.pth")
+        (folder / name).write_text(json.dumps(classes))
+    options = {"model": "test_resnet", "weights": folder, "image_size": 32}
+    embedder = Classifier(**options, mean=MEAN, std=STD)
+    before = describe(embedder)
+    for name, task, order in (("a", TASK, [1, 0, 2]), ("b", ["blue", "grey", "red"], [2, 1, 0])):
+        embedder.take_task(task, True)
+        embedder.fit(COLOURED, COLOURED[:1])
+        expected = models[name](INPUTS[:4]).detach()[:, order]
+        np.testing.assert_allclose(embedder.embed(COLOURED[:4]).logits, expected, atol=1e-5)
+        assert (embedder.chosen["checkpoint"], describe(embedder)) == (f"{name}.pth", before)
+
+    with pytest.raises(osrbench.OsrbenchError, match="No checkpoint in nets knows"):
+        embedder.take_task(["blue", "red"], True)
+    with pytest.raises(osrbench.OsrbenchError, match="Leave out classes"):
+        Classifier(**options, classes=CLASSES).take_task(TASK, True)
+    (folder / "b.json").write_text(json.dumps(TASK))
+    with pytest.raises(osrbench.OsrbenchError, match=r"a\.pth with a\.txt.*b\.pth with b\.json"):
+        embedder.take_task(TASK, True)
+
+
+def test_its_pretraining_is_unknown_unless_stated():
+    assert from_module(Colours(), **PREPARED).pretraining().startswith("unknown")
+    assert from_module(Colours(), **PREPARED, pretrained_on="none").pretraining() == "none"
 
 
 def test_it_needs_its_own_split_or_the_users_word():
