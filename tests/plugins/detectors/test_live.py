@@ -11,6 +11,7 @@ from torch import nn
 
 import osrbench
 from osrbench.contracts.features import Network
+from osrbench_plugins.detectors.live.layers import Gram
 from osrbench_plugins.detectors.live.passes import channels_first
 from tests.plugins.detectors.cases import answers
 
@@ -67,8 +68,10 @@ def test_odin_is_equation_2_of_its_paper(t, eps):
     np.testing.assert_allclose(theirs(TEST.inputs().double()), expected)
 
 
-@pytest.mark.parametrize("layers", ["convolutions", "stages"])
-def test_gram_is_algorithms_1_and_2_of_its_paper(layers):
+@pytest.mark.parametrize(
+    ("layers", "by_confidence"), [("convolutions", False), ("stages", False), ("stages", True)]
+)
+def test_gram_is_algorithms_1_and_2_of_its_paper(layers, by_confidence):
     def statistics(part):
         """For each layer, N x (powers x channels)."""
         first, second = MODULE.body[:2]
@@ -92,11 +95,24 @@ def test_gram_is_algorithms_1_and_2_of_its_paper(layers):
                 low, high = alike.min(0), alike.max(0)
                 totals[row, layer] = np.sum((low - found[row]).clip(0) / (abs(low) + 1e-6))
                 totals[row, layer] += np.sum((found[row] - high).clip(0) / (abs(high) + 1e-6))
-        return totals
+        confidence = torch.tensor(part.logits).softmax(1).amax(1, keepdim=True).numpy()
+        return totals / confidence if by_confidence else totals
 
     expected = (deviations(TEST) / deviations(VALIDATION).mean(0)).sum(1)
     assert np.count_nonzero(expected) > 5
-    assert_scores(f"gram:layers={layers}", expected)
+    assert_scores(f"gram:layers={layers},by_confidence={by_confidence}", expected)
+
+
+@pytest.mark.parametrize("powers", [1, 10, 20])
+@pytest.mark.parametrize("size", [1e-6, 1, 1e6])
+def test_grams_statistics_hold_for_channels_of_any_size(size, powers):
+    maps = torch.rand(3, 6, 50, generator=torch.Generator().manual_seed(0)) * size
+    maps *= torch.tensor([0, 1e-4, 1e-2, 1, 1, 30])[:, None]
+    maps[0] = 0
+    raised = [maps.double() ** p for p in range(1, powers + 1)]
+    expected = [(each @ each.mT).sum(2) ** (1 / p) for p, each in enumerate(raised, 1)]
+    found = Gram(powers=powers)._statistics(maps).double()
+    torch.testing.assert_close(found, torch.cat(expected, 1), rtol=1e-5, atol=0)
 
 
 def test_multi_mahalanobis_is_pytorch_oods():

@@ -4,12 +4,15 @@ from typing import Literal
 
 lazy import numpy as np
 lazy import torch
+lazy from scipy.special import softmax
 lazy from torch import Tensor, nn
 
 import osrbench
 from osrbench import Count
 from osrbench_plugins.detectors.gaussian import Mahalanobis
 from osrbench_plugins.detectors.live.passes import OnNetwork
+
+LARGEST_EXPONENT = 90
 
 
 class Gram(OnNetwork):
@@ -26,6 +29,8 @@ class Gram(OnNetwork):
     """The powers run from 1 to this."""
     layers: Literal["convolutions", "stages"] = "convolutions"
     """Every convolution, or a few layers from early to late, which a transformer always gets."""
+    by_confidence: bool = False
+    """Also divide by the largest softmax probability, as the authors' code does."""
 
     def fit(self, train: osrbench.Features) -> None:
         super().fit(train)
@@ -60,21 +65,27 @@ class Gram(OnNetwork):
         """N x layers."""
         found, predicted = self._all_statistics(inputs), samples.logits.argmax(1)
         bound = found.clip(self.lowest[predicted], self.highest[predicted])
-        return np.add.reduceat(np.abs(found - bound) / (np.abs(bound) + 1e-6), self.starts[:-1], 1)
+        totals = np.add.reduceat(abs(found - bound) / (abs(bound) + 1e-6), self.starts[:-1], 1)
+        confidence = softmax(samples.logits, 1).max(1, keepdims=True)
+        return totals / confidence if self.by_confidence else totals
 
     def _all_statistics(self, inputs: Tensor) -> np.ndarray:
         return np.hstack(self.summaries(inputs, self.watched, self._statistics))
 
     def _statistics(self, maps: Tensor) -> Tensor:
         """A row sum of G G' is G times G's column sums, so the matrix itself is never formed."""
-        # A tenth power, squared, is beyond float32, and Apple's GPUs have no float64.
-        maps = (maps.cpu() if maps.is_mps else maps).double()
-        raised, sums = torch.ones_like(maps), []
-        for _ in range(self.powers):
-            raised *= maps
-            sums.append(raised.sum(1, keepdim=True) @ raised.mT)
-        rows, roots = torch.cat(sums, 1), 1 / torch.arange(1, self.powers + 1).to(maps)
-        return (rows.sign() * rows.abs() ** roots[:, None]).flatten(1)
+        # A tenth power, squared, is beyond float32. So each channel is scaled to a peak of 1, and
+        # the peaks come back as weights in the column sums, the largest near float32's limit.
+        peaks = maps.abs().amax(2, keepdim=True).clamp_min(1e-20)
+        unit = peaks.amax(1, keepdim=True) / 2 ** (LARGEST_EXPONENT / max(self.powers, 2))
+        powers = torch.arange(1, self.powers + 1).to(maps)[:, None]
+        scaled = maps / peaks
+        raised, sums = torch.ones_like(scaled), []
+        for weights in ((peaks / unit).mT ** powers).split(1, 1):
+            raised *= scaled
+            sums.append(weights @ raised @ raised.mT)
+        rows = torch.cat(sums, 1)
+        return (rows.sign() * rows.abs() ** (1 / powers) * (peaks * unit).mT).flatten(1)
 
 
 class MultiMahalanobis(OnNetwork):

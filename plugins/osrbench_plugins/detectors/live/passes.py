@@ -11,8 +11,8 @@ lazy from torch import Tensor, nn
 
 import osrbench
 
-CPU_NUMBERS, GPU_NUMBERS = 3 * 448**2, 3 * 2048**2
-"""In a batch of inputs. On a CPU, batches that fit its cache are several times faster."""
+CPU_NUMBERS, GPU_NUMBERS = 2**21, 2**26
+"""In a batch's largest maps. On a CPU, batches that fit its cache are several times faster."""
 QUIET_BATCHES = 50
 
 
@@ -47,7 +47,17 @@ class OnNetwork(osrbench.Detector):
         self.module = train.module()
         self.stages = [self.module.get_submodule(name) for name in self.module.layers]
         numbers = CPU_NUMBERS if self.context.device == "cpu" else GPU_NUMBERS
-        self.batch_size = max(numbers // train.take([0]).inputs().numel(), 1)
+        self.batch_size = max(numbers // self._largest_output(train.take([0]).inputs()), 1)
+
+    def _largest_output(self, image: Tensor) -> int:
+        sizes = [image.numel()]
+
+        def note(_: nn.Module, output: object) -> None:
+            sizes.append(output.numel() if isinstance(output, Tensor) else 0)
+
+        with hooked(self.module.body.modules(), note), torch.no_grad():
+            self.module.body(image)
+        return max(sizes)
 
     @abstractmethod
     def formula(self, inputs: Tensor, samples: osrbench.Features) -> np.ndarray:
