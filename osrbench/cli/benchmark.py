@@ -44,7 +44,8 @@ def run(
         records, problems = list(error.records), error.problems
     on_board = board and any(each.projection_shared for each in records)
     with collecting(problems):
-        ranking = osrbench.refresh_tables(board) if board and on_board else None
+        if board and on_board:
+            ranking = osrbench.refresh_tables(board, inputs=bool(records[0].inputs))
     if json:
         show_json([record.model_dump(mode="json") for record in records])
     elif records:

@@ -20,7 +20,10 @@ lazy from osrbench.reports.terminal import summary
 Folder = Annotated[Path, typer.Argument(help="A folder that `export` wrote.")]
 Samples = Annotated[
     list[Path],
-    typer.Argument(help="Image files, or folders of them. For a model of arrays, .npz files."),
+    typer.Argument(
+        help="Image files, or folders of them. For a model of arrays, .npz files. For a model "
+        "with inputs, tables that list the images."
+    ),
 ]
 Labelled = Annotated[str, typer.Argument(help="A labelled folder, table or .npz, or a dataset.")]
 Out = Annotated[Path, typer.Option(help="The new model's folder.", metavar="MODEL")]

@@ -31,7 +31,7 @@ class Sample:
     split: str | None = None
     """`train`, `validation` or `test`, if the dataset has an official split."""
     attributes: Mapping[str, str] = field(default_factory=dict)
-    """Further columns, for breakdowns and `--group-by`. No plugin sees them."""
+    """Further columns, for breakdowns, `--group-by` and `--input`. No plugin sees their text."""
 
 
 class Dataset(Plugin, ABC):
@@ -41,7 +41,7 @@ class Dataset(Plugin, ABC):
     _reserved = Plugin._reserved | {
         *("licence", "folder", "markers", "sources", "size", "unknown"),
         *("duplicates", "breakdowns", "embedder", "notice", "seen_by"),
-        *("class_names", "dangerous"),
+        *("class_names", "dangerous", "safe_inputs", "outcomes"),
     }
 
     licence: ClassVar[str] = "not stated"
@@ -63,6 +63,10 @@ class Dataset(Plugin, ABC):
     """Pairs of ids that show the same thing. Their groups are merged."""
     breakdowns: Sequence[str] = ()
     """The attributes that records keep, for reports."""
+    safe_inputs: ClassVar[Sequence[str]] = ()
+    """The attributes that are known before the label, which `--input all` stands for."""
+    outcomes: ClassVar[Sequence[str]] = ()
+    """The attributes that follow from the label, such as a biopsy, which `--input` refuses."""
     embedder: ClassVar[str | None] = None
     """The embedder that suits it, as `name:key=value`."""
     notice: ClassVar[str] = ""

@@ -55,6 +55,14 @@ class Request:
     features: str | None = _option(
         None, str, "NAME", "A board's published features, in place of an embedder.", METHOD
     )
+    input: Sequence[str] = _option(
+        (),
+        list[str],
+        "COLUMN",
+        "A column to read beside the image, such as age; all for those that the dataset "
+        "declares safe.",
+        METHOD,
+    )
     outliers: DatasetSpec | None = _option(
         None, str, "D", "Other images, for an embedder that trains on outliers.", METHOD
     )
@@ -78,6 +86,7 @@ class Request:
     def __post_init__(self) -> None:
         vars(self).update(  # one value stands for a list of one
             far=listed(self.far),
+            input=sorted({*map(str, listed(self.input))}),
             protect=None if self.protect is None else [*map(str, listed(self.protect))],
             exclude=sorted({*map(str, listed(self.exclude))}),
             unknown=None if self.unknown is None else sorted({*map(str, listed(self.unknown))}),

@@ -7,6 +7,7 @@ import pandas as pd
 
 from osrbench.contracts.features import Features
 from osrbench.contracts.request import Request
+from osrbench.datasets.inputs import values_of
 from osrbench.deployment import layout
 from osrbench.deployment.decisions import UNLIKE
 from osrbench.deployment.labelled import Labelled
@@ -49,6 +50,7 @@ def _scores(model: Loaded, data: Labelled, task: Task) -> pd.DataFrame:
 def _setup(model: Loaded, data: Labelled, task: Task, group_by: str | None) -> Setup:
     about, name = model.about, model.folder.resolve().name
     counts = task.counts(0) | {"train": len(model.train)}
+    values = values_of((sample.attributes for sample in data.manifest.samples), about.inputs)
     return Setup.model_validate(
         {
             "seed": about.seed,
@@ -57,6 +59,8 @@ def _setup(model: Loaded, data: Labelled, task: Task, group_by: str | None) -> S
             "protocol": ProtocolInfo.of(Request(group_by=group_by), task.unknown),
             "embedder": about.embedder,
             "features": FeaturesInfo(origin="supplied", name=name, hash=checksum(about)),
+            "inputs": about.inputs,
+            "inputs_hash": digest(values.to_numpy().tolist()) if about.inputs else None,
             "protect": {each.name: each.rate for each in about.protections},
             "task": task.description | {"counts": [counts]},
             "notes": [NOTE.format(name), *data.notes],

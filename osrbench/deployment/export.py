@@ -13,6 +13,7 @@ from osrbench.contracts import registry
 from osrbench.contracts.detector import Detector
 from osrbench.contracts.features import Features
 from osrbench.contracts.request import DatasetSpec, DetectorSpec
+from osrbench.datasets.tables import column_name
 from osrbench.deployment import layout
 from osrbench.deployment.loading import Loaded, load
 from osrbench.deployment.reading import joined
@@ -20,6 +21,7 @@ from osrbench.deployment.rules import HeldOut, in_words, set_rules
 from osrbench.errors import OsrbenchError, a_few, exits_refused, refuse
 from osrbench.features.arrays import Supplied
 from osrbench.features.embedded import Embedded
+from osrbench.features.fused import Fused
 from osrbench.features.source import FoldFeatures
 from osrbench.records.protection import wanted
 from osrbench.records.provenance import describe
@@ -56,6 +58,16 @@ def _unseen(experiment: Experiment, number: int, fold: FoldFeatures) -> Features
     )
 
 
+def _inputs(folder: Path, experiment: Experiment) -> dict[str, Any]:
+    """Write what a model needs to read inputs, and give its part of the description."""
+    if not isinstance(source := experiment.source, Fused):
+        return {}
+    unfused = source.unfused.features(0)
+    layout.write_features(folder, layout.UNFUSED, unfused.train.take(slice(layout.REFERENCE_ROWS)))
+    path = experiment.setup.dataset.options.get("path") or ""
+    return {"fusion": source.fusion(0, unfused), "path_column": column_name(str(path))}
+
+
 def _write(
     folder: Path,
     experiment: Experiment,
@@ -73,7 +85,7 @@ def _write(
     layout.write_features(folder, "validation", folds[0].validation)
 
     ready = [fitted(detector, experiment.context, each.train, each.validation) for each in folds]
-    rate, source = experiment.request.reject_rate, experiment.source
+    rate, source = experiment.request.reject_rate, experiment.source.unfused
     models = [HeldOut.of(ready[n], _unseen(experiment, n, f), rate) for n, f in enumerate(folds)]
     rules = set_rules(models, record.task.classes, wanted(record))
     reference = ask(ready[0], folds[0].validation.take(slice(layout.REFERENCE_ROWS)))
@@ -82,6 +94,7 @@ def _write(
         "logit_classes": (source.main.trained_classes or [])
         if isinstance(source, Supplied)
         else [],
+        **_inputs(folder, experiment),
         "seed": record.seed,
         "notice": notice,
         "embedder": record.embedder,
@@ -94,7 +107,7 @@ def _write(
 
 
 def _loaded(folder: Path, experiment: Experiment, device: str) -> Loaded:
-    source = experiment.source
+    source = experiment.source.unfused
     try:
         return load(
             folder, device, source.embedder.own_module if isinstance(source, Embedded) else None

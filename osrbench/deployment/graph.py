@@ -53,6 +53,8 @@ def place_problems(out: Path, overwrite: bool) -> list[str]:
 
 
 def require_traceable(source: Source, detector: Detector) -> None:
+    if source.about.inputs:
+        raise OsrbenchError("An ONNX graph reads the image alone. With --input, export a folder.")
     if not (isinstance(source, Embedded) and source.embedder.live):
         refuse([f"{source.about.embedder.name} has no torch network for ONNX. Export a folder."])
     if not _can_trace(type(detector)):

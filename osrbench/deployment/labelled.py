@@ -13,7 +13,7 @@ from osrbench.datasets.loading import load_manifest
 from osrbench.datasets.manifest import Manifest, copy_keys
 from osrbench.datasets.spelling import as_spelt
 from osrbench.deployment.loading import Loaded
-from osrbench.deployment.reading import joined
+from osrbench.deployment.reading import Inputs, joined
 from osrbench.errors import OsrbenchError, a_few, refuse
 from osrbench.neighbours.search import Neighbours
 from osrbench.protocols.groups import find_groups
@@ -41,6 +41,19 @@ class Labelled:
             )
 
 
+def _given(model: Loaded, manifest: Manifest) -> Inputs:
+    """The samples as `predict` takes them."""
+    if model.about.takes_arrays:
+        return manifest.location
+    return [
+        {name: each.attributes.get(name, "") for name in model.about.inputs} | {"path": each.image}
+        if model.about.inputs
+        else each.image
+        for each in manifest.samples
+        if each.image is not None
+    ]
+
+
 def labelled(
     model: Loaded,
     dataset: DatasetSpec,
@@ -54,6 +67,10 @@ def labelled(
     if isinstance(manifest, ArrayManifest) != model.about.takes_arrays:
         wanted = "an .npz of arrays" if model.about.takes_arrays else "images"
         problems.append(f"This model scores {wanted}, and {manifest.name} is something else.")
+    if absent := [
+        name for name in model.about.inputs if name not in manifest.samples[0].attributes
+    ]:
+        problems.append(f"This model also reads {a_few(absent, 20)}, which {manifest.name} lacks.")
     protected = [each.name for each in model.about.protections]
     table = manifest.table.assign(label=as_spelt(manifest.table["label"], [*protected, *classes]))
     if not table["label"].isin(classes).any():
@@ -65,8 +82,6 @@ def labelled(
     groups, notes = find_groups(
         manifest, group_by, copy_keys(manifest)[0] if manifest.own else None
     )
-    images = [sample.image for sample in manifest.samples if sample.image is not None]
-    inputs = manifest.location if model.about.takes_arrays else images
-    parts = [batch.samples for batch in model.read(inputs, problems)]
+    parts = [batch.samples for batch in model.read(_given(model, manifest), problems)]
     refuse(problems)
     return Labelled(manifest, table.assign(group=groups), joined(parts), [*notes, *manifest.notes])

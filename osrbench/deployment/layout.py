@@ -11,7 +11,8 @@ from pydantic import Field
 
 from osrbench.contracts.features import Features
 from osrbench.errors import OsrbenchError, a_few, refuse
-from osrbench.records.schema import DetectorInfo, EmbedderInfo, Hash, Strict
+from osrbench.features.fusion import Fusion
+from osrbench.records.schema import DetectorInfo, EmbedderInfo, Hash, Strict, if_any
 from osrbench.records.store import checksum, read_json
 from osrbench.storage import atomic
 from osrbench.storage.hashing import file_digest, file_digests
@@ -20,6 +21,8 @@ from osrbench.storage.outputs import foreign, misplaced
 DESCRIPTION = "model.json"
 CARD = "README.md"
 EMBEDDER = "embedder"
+UNFUSED = "unfused"
+"""A few training samples' features before the inputs were joined to them, with their head."""
 REFERENCE_ROWS = 32
 
 
@@ -51,6 +54,8 @@ class Description(Rules):
     notice: str
     embedder: EmbedderInfo
     detector: DetectorInfo
+    fusion: Fusion | None = if_any(None, "How it reads the columns beside the image.")
+    path_column: str = if_any("", "The column that named the images, if a table gave inputs.")
     unnumbered: bool = Field(
         False, description="Whether it was made before detectors had revisions."
     )
@@ -59,6 +64,11 @@ class Description(Rules):
     files: dict[str, Hash] = Field(description="Every file that loading reads.")
     card_hash: Hash | None = None
     checksum: Hash | None = Field(None, description="Of the other fields; not in version 1.")
+
+    @property
+    def inputs(self) -> list[str]:
+        """The columns that it reads beside the image."""
+        return [column.name for column in self.fusion.columns] if self.fusion else []
 
     @property
     def takes_arrays(self) -> bool:
@@ -97,7 +107,7 @@ def edited(folder: Path, what: str = "settings") -> OsrbenchError:
 
 def read_description(folder: Path) -> Description:
     about = read_json(Description, folder / DESCRIPTION, "model")
-    later = {"calibration", "protections", "enrolled", "logit_classes", "checksum"}
+    later = {"calibration", "protections", "enrolled", "logit_classes", "checksum", "fusion"}
     if about.checksum != checksum(about) and (
         about.model_version > 1 or later & about.model_fields_set
     ):

@@ -13,6 +13,7 @@ from osrbench.contracts.plugin import Context
 from osrbench.deployment import layout
 from osrbench.deployment.decisions import Decider
 from osrbench.deployment.enrolment import OldClasses
+from osrbench.deployment.forms import FormReader
 from osrbench.deployment.reading import ArrayReader, ImageReader
 from osrbench.errors import OsrbenchError, refuse
 from osrbench.metrics.probabilities import fit_calibration
@@ -29,7 +30,7 @@ class Loaded:
     train: Features
     validation: Features
     decider: Decider
-    read: ImageReader | ArrayReader
+    read: ImageReader | ArrayReader | FormReader
 
 
 def _drift(about: layout.Description, detector: Detector, validation: Features) -> float:
@@ -81,12 +82,14 @@ def load(folder: Path, device: str, module: object) -> Loaded:
         enrolled = layout.read_features(folder, "enrolled")
         decider.enrol(about.enrolled, enrolled, OldClasses(train, validation))
 
-    read: ImageReader | ArrayReader = ArrayReader(about, train)
+    unfused = layout.read_features(folder, layout.UNFUSED) if about.fusion else train
+    read: ImageReader | ArrayReader = ArrayReader(about, unfused)
     if about.takes_arrays:
         refuse([] if module is None else ["This model scores arrays. Leave out the module."])
     else:
         embedder = registry.build(Embedder, about.embedder.name, about.embedder.options)
         embedder = embedder.with_module(module).fresh(context)
         embedder.load(folder / layout.EMBEDDER)
-        read = ImageReader(embedder, about, train)
-    return Loaded(folder, about, context, train, validation, decider, read)
+        read = ImageReader(embedder, about, unfused)
+    reader = FormReader(read, about.fusion, about.path_column) if about.fusion else read
+    return Loaded(folder, about, context, train, validation, decider, reader)

@@ -58,6 +58,8 @@ class Model:
         """A prediction for each file, image below a folder, Pillow image, array or file's bytes.
 
         A model that was fitted on arrays takes an .npz, `Features` or a dict of arrays instead.
+        A model with inputs takes a table's file, a DataFrame or a dict for each sample, with
+        `path` or `image` and each of its columns.
         """
         problems: list[str] = []
         found = [

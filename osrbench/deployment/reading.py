@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from osrbench.contracts.embedder import Embedder
 from osrbench.contracts.features import HEAD, Features
@@ -24,7 +25,8 @@ from osrbench.storage.paths import expanded
 BATCH = 256
 """Images whose features are computed again if one of them cannot be read."""
 
-type Inputs = str | decode.Source | Sequence[str | decode.Source] | Features | Mapping[str, Any]
+type Input = str | decode.Source | Mapping[str, Any]
+type Inputs = Input | Sequence[Input] | Features | pd.DataFrame
 
 
 class Batch(NamedTuple):
@@ -83,7 +85,7 @@ class ImageReader(NamedTuple):
         return not found
 
 
-def _arrays(inputs: Any) -> Mapping[str, Any]:
+def given_arrays(inputs: Any) -> Mapping[str, Any]:
     if isinstance(inputs, Features):
         return inputs.arrays
     if not isinstance(inputs, str | os.PathLike):
@@ -109,7 +111,7 @@ class ArrayReader(NamedTuple):
         for each in listed(inputs if files else [inputs]):
             with collecting(problems):
                 named = isinstance(each, str | Path)
-                samples = self.features(arrays := _arrays(each))
+                samples = self.features(arrays := given_arrays(each))
                 rows = [f"{each}:{row}" if named else str(row) for row in range(len(samples))]
                 ids = np.ravel(arrays.get("ids", [])).astype(str).tolist()
                 yield Batch(ids if len(ids) == len(rows) else rows, samples)

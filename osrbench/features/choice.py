@@ -10,6 +10,7 @@ from osrbench.datasets.arrays import ArrayManifest
 from osrbench.errors import OsrbenchError, collecting, refuse
 from osrbench.features.arrays import Supplied
 from osrbench.features.embedded import Embedded
+from osrbench.features.fused import Fused
 from osrbench.features.outliers import load_outliers
 from osrbench.features.published import Published
 from osrbench.features.source import Source
@@ -28,6 +29,18 @@ def open_source(
     download: bool,
 ) -> Source:
     """`task` is that of the `board`, if there is one. Without `pixels`, no image is decoded yet."""
+    source = _without_inputs(request, context, board, task, pixels, download)
+    return Fused(source, request) if request.input else source
+
+
+def _without_inputs(
+    request: Request,
+    context: Context,
+    board: Path | None,
+    task: Task | None,
+    pixels: bool,
+    download: bool,
+) -> Source:
     if request.features is not None:
         if board is None or task is None or request.embedder or request.outliers:
             raise OsrbenchError("--features goes with --board, and takes the place of --embedder.")

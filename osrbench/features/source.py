@@ -21,7 +21,15 @@ from osrbench.features.probe import fit_probe, with_head
 from osrbench.protocols.data import Data
 from osrbench.protocols.task import Task
 from osrbench.records.provenance import describe
-from osrbench.records.schema import DatasetInfo, EmbedderInfo, FarInfo, FeaturesInfo, Strict
+from osrbench.records.schema import (
+    DatasetInfo,
+    EmbedderInfo,
+    FarInfo,
+    FeaturesInfo,
+    Hash,
+    Strict,
+    if_any,
+)
 from osrbench.storage import cache
 from osrbench.storage.hashing import digest, file_digest
 
@@ -92,6 +100,8 @@ class About(Strict):
     embedder: EmbedderInfo
     features: FeaturesInfo
     outliers: DatasetInfo | None = None
+    inputs: list[str] = if_any([], "Never in published features.")
+    inputs_hash: Hash | None = if_any(None, "Of their values.")
     seed: int
     precision: str
     notes: list[str]
@@ -112,6 +122,11 @@ class Source(ABC):
     """The arrays that detectors will find."""
     breakdowns: Mapping[str, Mapping[str, pd.Series]]
     """For the dataset ("") and each far set: the columns that records keep, indexed as the task."""
+
+    @property
+    def unfused(self) -> Source:
+        """The source of the features before any inputs are joined to them."""
+        return self
 
     @abstractmethod
     def features(self, fold: int) -> FoldFeatures:

@@ -38,7 +38,8 @@ def _method(record: Record) -> list[str]:
     protect = [word for each in rates for word in ("--protect", each)] * (
         record.protect is not None
     )
-    return [*words[record.source.origin], "--detector", record.detector.spec(), *protect]
+    inputs = [word for name in record.inputs for word in ("--input", name)]
+    return [*words[record.source.origin], *inputs, "--detector", record.detector.spec(), *protect]
 
 
 def _runs(records: Sequence[Record], folder: Path | None, whole: bool = True) -> list[list[str]]:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from osrbench.errors import OsrbenchError, a_few, refuse, suggest
 from osrbench.leaderboards.finding import Found, Place, Places, find
-from osrbench.leaderboards.ranking import rank
+from osrbench.leaderboards.ranking import rank_alike
 from osrbench.leaderboards.rows import Mean, difference
 from osrbench.leaderboards.tasks import method
 from osrbench.leaderboards.verify import check_all
@@ -50,7 +50,7 @@ def _entries(names: Sequence[str], board: Places) -> list[Mean]:
         for home, folders in found.records.items()
     }
     records = check_all(Found({h: f for h, f in kept.items() if f}, found.suites), "cached")
-    rankings = rank(records, found.suites, View())
+    rankings = rank_alike(records, found.suites, View())
     widest = max(rankings, key=lambda standings: len(standings.tasks))
     tasks = {task.name for task in widest.tasks.values()}
     if apart := [s.name for s in rankings if not s.is_suite and s.name not in tasks]:

@@ -70,6 +70,7 @@ def facts(row: Row, standings: Standings) -> Terms:
     found = {
         "Missing tasks": a_few(row.missing, 20),
         "Embedder": _embedder(row),
+        "Inputs": ", ".join(record.inputs),
         "Detector": f"{_summary('detector', detector)} From {package}.".lstrip(),
         "Citation": detector.citation,
         "Features": "; ".join(sorted({ORIGINS[each.source.origin] for each in records})),
@@ -96,6 +97,8 @@ def needs(row: Row, standings: Standings) -> str:
         lines += ["While the board has this entry's record, that is shown and nothing is run."]
     if origins == {"published"}:
         lines += ["It reads the board's published features, and needs no images."]
+        tables = a_few({record.dataset.name: 0 for record in row.records})
+        lines += [f"Its inputs need the table of {tables}."] * bool(row.record.inputs)
     else:
         lines += [f"It needs the data of {a_few(public)}, and fetches what is missing."] * bool(
             public

@@ -91,11 +91,12 @@ def leaderboard(
     return rankings
 
 
-def refresh_tables(*boards: str | Path) -> Standings | None:
+def refresh_tables(*boards: str | Path, inputs: bool = False) -> Standings | None:
     """Bring the tables of boards or suites up to date, with those of the suites around them.
 
-    Returns the ranking of the first, if it has a record. Every figure that is ranked is computed
-    again, but the intervals that records state are left to `verify`.
+    Returns the first's ranking of entries without `inputs`, or with them, if there is any. Every
+    figure that is ranked is computed again, but the intervals that records state are left to
+    `verify`.
     """
     folders, roots = [absolute(board) for board in boards], dict[Path, list[Path]]()
     for folder in folders:
@@ -109,5 +110,6 @@ def refresh_tables(*boards: str | Path) -> Standings | None:
             and any(home.is_relative_to(f) or f.is_relative_to(home) for f in changed)
         ]
         _write(_files(rankings, root.parent, list(TABLES)))
-        first = first or next((each for each in rankings if each.folder == folders[0]), None)
+        wanted = (s for s in rankings if s.folder == folders[0] and s.has_inputs == inputs)
+        first = first or next(wanted, None)
     return first

@@ -31,6 +31,9 @@ from osrbench.records.entry import slug
 from osrbench.records.schema import Record
 from osrbench.storage.hashing import digest
 
+WITH_INPUTS = "with-inputs"
+"""Below a board's or suite's name: the ranking of the entries that read more than the image."""
+
 
 @dataclass(frozen=True, eq=False)
 class Standings:
@@ -77,7 +80,15 @@ class Standings:
         return self.records[0]
 
     @property
+    def has_inputs(self) -> bool:
+        return any(record.inputs for record in self.records)
+
+    @property
     def title(self) -> str:
+        return self._subject + ", with inputs" * self.has_inputs
+
+    @property
+    def _subject(self) -> str:
         if about := self.board.settings if self.board else self.suite:
             return about.title
         datasets = ", ".join(dict.fromkeys(task.dataset for task in self.tasks.values()))
@@ -193,15 +204,23 @@ def _of_suite(suite: Suite, tasks: Sequence[RankedTask], view: View) -> Standing
     return Standings(name_of(suite.folder), by_label, view, suite, development)
 
 
-def rank(records: Iterable[BoardRecord], suites: Sequence[Suite], view: View) -> list[Standings]:
-    """A ranking for each task and each suite that has a record, in order of name."""
+def rank_alike(
+    records: Iterable[BoardRecord], suites: Sequence[Suite], view: View, suffix: str = ""
+) -> list[Standings]:
+    """A ranking for each task and each suite that has a record, whatever the records read."""
     tasks = tasks_of(records, suites)
     names = unique([task.name for task in tasks], [task.identity for task in tasks])
-    tasks = [replace(task, name=name) for task, name in zip(tasks, names, strict=True)]
+    tasks = [replace(task, name=name + suffix) for task, name in zip(tasks, names, strict=True)]
+    several = [_of_suite(suite, tasks, view) for suite in suites]
+    several += [together(group, view) for group in loose_suites(tasks)]
     found = [together([task], view) for task in tasks if task.records]
-    found += [_of_suite(suite, tasks, view) for suite in suites]
-    found += [together(group, view) for group in loose_suites(tasks)]
-    found = [standings for standings in found if standings.records]
+    return found + [replace(each, name=each.name + suffix) for each in several if each.records]
+
+
+def rank(records: Sequence[BoardRecord], suites: Sequence[Suite], view: View) -> list[Standings]:
+    """The rankings in order of name. Entries with inputs have their own, since they know more."""
+    found = rank_alike((r for r in records if not r.record.inputs), suites, view)
+    found += rank_alike((r for r in records if r.record.inputs), suites, view, f"/{WITH_INPUTS}")
     names = unique([each.name for each in found], [each.identity for each in found])
     found = [replace(each, name=name) for each, name in zip(found, names, strict=True)]
     known = {key for standings in found for key in standings.available}

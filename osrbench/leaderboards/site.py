@@ -63,7 +63,7 @@ def files(
 ) -> dict[Path, str]:
     """The site's files, below `out`. `tables` writes each kind of download, by its suffix."""
     header, content = links(out, repository), Content(tables)
-    by_size = sorted(rankings, key=lambda each: (-len(each.tasks), -len(each.entries)))
+    by_size = sorted(rankings, key=lambda s: (s.has_inputs, -len(s.tasks), -len(s.entries)))
     in_page, apart, room = [], {}, IN_PAGE
     for standings in by_size:
         script = f"rankings.set({_json(standings.name)}, {_json(content.of(standings))});"

@@ -7,6 +7,7 @@ from osrbench.errors import a_few
 from osrbench.leaderboards.ranking import Standings
 from osrbench.leaderboards.rows import Row, difference
 from osrbench.metrics import catalogue
+from osrbench.records import entry
 from osrbench.reports import wording
 
 VERDICTS = {1: "is ahead of", -1: "is behind", 0: "cannot be told from"}
@@ -50,8 +51,17 @@ def _suite(standings: Standings) -> str:
     return text
 
 
+def _inputs(standings: Standings) -> str:
+    read = {entry.reading(r.inputs).removeprefix(" reading "): r.inputs for r in standings.records}
+    spelt = {name: ", ".join(columns) for name, columns in sorted(read.items())}
+    return (
+        " These entries read columns of the dataset's table, and rank apart from those that do not."
+        + "".join(f" {name}: {text}." for name, text in spelt.items() if name != text)
+    ) * standings.has_inputs
+
+
 def subject(standings: Standings) -> str:
-    return _suite(standings) if standings.is_suite else _task(standings)
+    return (_suite(standings) if standings.is_suite else _task(standings)) + _inputs(standings)
 
 
 def reading(standings: Standings) -> str:

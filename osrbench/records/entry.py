@@ -1,10 +1,13 @@
 """What a record stands for, apart from how it was made."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import astuple, dataclass
 
 from osrbench.records.schema import DetectorInfo, PluginInfo, Setup
 from osrbench.storage.hashing import digest
+
+LONGEST_INPUTS = 24
 
 
 def slug(name: str) -> str:
@@ -22,16 +25,23 @@ def _protecting(setup: Setup) -> str:
     return f" protecting {', '.join(rates) or 'nothing'}"
 
 
+def reading(inputs: Sequence[str]) -> str:
+    """What follows an embedder's name. Many columns go by their number and a hash."""
+    text = ", ".join(inputs)
+    short = text if len(text) <= LONGEST_INPUTS else f"{len(inputs)} inputs#{digest(inputs)[:6]}"
+    return f" reading {short}" * bool(inputs)
+
+
 @dataclass(frozen=True)
 class Entry:
-    """A task, the plugins with their options and revisions, and a seed."""
+    """A task, the inputs, the plugins with their options and revisions, and a seed."""
 
     dataset: str
     task: str
     far: tuple[str, ...]
     reject_rate: float
     embedder: str
-    """For a user's arrays, their file."""
+    """For a user's arrays, their file. It names the inputs too."""
     detector: str
     seed: int
 
@@ -39,12 +49,13 @@ class Entry:
     def of(cls, setup: Setup, detector: DetectorInfo) -> Entry:
         source, embedder = setup.source, label(setup.embedder)
         embedder += f" with {setup.outliers.name}" if setup.outliers else ""
+        embedder = f"{source.name}#{source.hash!s:.6}" if source.origin == "supplied" else embedder
         return cls(
             setup.dataset.name,
             setup.task.hash,
             tuple(each.hash for each in setup.far),
             setup.protocol.options.reject_rate,
-            f"{source.name}#{source.hash!s:.6}" if source.origin == "supplied" else embedder,
+            embedder + reading(setup.inputs),
             label(detector) + _protecting(setup),
             setup.seed,
         )
@@ -61,9 +72,10 @@ class Provenance:
     @classmethod
     def of(cls, setup: Setup, detector: DetectorInfo) -> Provenance:
         data = [setup.dataset, *setup.far, *filter(None, [setup.outliers])]
+        contents = [*(each.fingerprint for each in data), *filter(None, [setup.inputs_hash])]
         return cls(
             digest([(each.code, each.options) for each in (*data, setup.embedder, detector)]),
-            digest([each.fingerprint for each in data], setup.source.model_dump()),
+            digest(contents, setup.source.model_dump()),
             digest(setup.environment.model_dump()),
         )
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, PrivateAttr
 
@@ -11,6 +11,11 @@ from osrbench.metrics.protected import protection_column
 
 Hash = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
 Share = Annotated[float, Field(ge=0, le=1)]
+
+
+def if_any(default: Any, description: str) -> Any:
+    """A field that is written only when it has a value, so that other files stay as they were."""
+    return Field(default=default, description=description, exclude_if=lambda value: not value)
 
 
 class Strict(BaseModel):
@@ -162,6 +167,8 @@ class Setup(Strict):
     embedder: EmbedderInfo
     features: FeaturesInfo | None = Field(None, description="Absent in schema_version 1.")
     outliers: DatasetInfo | None = Field(default=None, description="Trained on, and never scored.")
+    inputs: list[str] = if_any([], "The columns that were read beside the image.")
+    inputs_hash: Hash | None = if_any(None, "Of those columns' values, which no record holds.")
     protect: dict[str, float] | None = Field(
         default=None, description="Each protected class's rate, unless they are the dataset's own."
     )

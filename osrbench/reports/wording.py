@@ -47,7 +47,8 @@ def gap(value: float, low: float, high: float) -> str:
 
 
 def title(record: Record) -> str:
-    return f"{record.embedder.name} + {record.detector.name} on {record.dataset.name}"
+    inputs = ", with inputs" * bool(record.inputs)
+    return f"{record.embedder.name} + {record.detector.name} on {record.dataset.name}{inputs}"
 
 
 def installed(kind: str, plugin: PluginInfo) -> type[Plugin] | None:
@@ -93,6 +94,8 @@ def overview(record: Record) -> str:
     return (
         f"{record.task.split} split, {f'mean of {folds} folds' if folds > 1 else 'one fold'}; "
         f"{COPIES[record.dataset.copy_kind]}\n{'first fold: ' * (folds > 1)}{', '.join(sizes)}"
+        + f"\ninputs: {', '.join(record.inputs)}"
+        * bool(record.inputs)
     )
 
 

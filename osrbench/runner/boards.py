@@ -89,6 +89,8 @@ def publish_features(
     Each `url` is a folder on the web to which the files will be copied. Features that a board
     has under this name stay as they are, since its records rest on them.
     """
+    if options.get("input"):
+        raise OsrbenchError("Published features hold no inputs. Give --input to run instead.")
     folders = []
     with exits_refused(), cache.bounded():
         for target in map(load_board, boards_in(board)):

@@ -11,6 +11,7 @@ import pandas as pd
 from osrbench.console import progress, say
 from osrbench.contracts import registry
 from osrbench.contracts.detector import Detector
+from osrbench.datasets.inputs import listed_samples
 from osrbench.errors import OsrbenchError, a_few, explain, refuse
 from osrbench.features.published import Unavailable
 from osrbench.features.source import FoldFeatures
@@ -19,7 +20,7 @@ from osrbench.leaderboards.verify import Places
 from osrbench.leaderboards.verify import verify as verify_files
 from osrbench.metrics import catalogue
 from osrbench.metrics.bootstrap import replicates
-from osrbench.records.entry import label
+from osrbench.records.entry import label, reading
 from osrbench.records.schema import Record
 from osrbench.records.store import load_record, load_scores
 from osrbench.runner.planning import Experiment, plan
@@ -71,9 +72,17 @@ def _differences(record: Record, again: pd.DataFrame) -> Iterator[str]:
 
 
 @functools.lru_cache(maxsize=1)
-def _published(board: Path, name: str) -> tuple[Experiment, list[FoldFeatures]]:
-    experiment = plan({"features": name}, load_board(board))
+def _published(board: Path, name: str, *inputs: str) -> tuple[Experiment, list[FoldFeatures]]:
+    experiment = plan({"features": name, "input": inputs}, load_board(board))
     return experiment, experiment.features()
+
+
+@functools.lru_cache(maxsize=1)
+def _has_table(board: Path) -> bool:
+    try:
+        return bool(listed_samples(load_board(board).settings.dataset, None))
+    except OsrbenchError:
+        return False
 
 
 def _problems(record: Record, board: Path | None) -> list[str]:
@@ -82,8 +91,10 @@ def _problems(record: Record, board: Path | None) -> list[str]:
     if board is None:
         raise _CannotRun("the record is on no board")
     detector = _detector(record)
+    if record.inputs and not _has_table(board):
+        raise _CannotRun(f"their inputs need the table of {record.dataset.name}")
     try:
-        experiment, folds = _published(board, record.source.name)
+        experiment, folds = _published(board, record.source.name, *record.inputs)
     except Unavailable as error:
         raise _CannotRun(str(error).rstrip(".")) from None
     setup = experiment.setup
@@ -92,13 +103,20 @@ def _problems(record: Record, board: Path | None) -> list[str]:
     ]
     if stated[0] != stated[1]:
         return [f"the board's features {record.source.name} are not those that it names."]
+    if setup.inputs_hash != record.inputs_hash:
+        return [f"the table of {record.dataset.name} here has other values than those it read."]
     return list(_differences(record, score_folds(experiment, folds, detector).table))
 
 
 def _rerun(boards: dict[Path, Path | None]) -> None:
     problems, skipped, count = list[str](), defaultdict[str, list[Record]](list), 0
-    for folder, board in progress(boards.items(), "Running again"):
-        record = load_record(folder)
+    records = {folder: load_record(folder) for folder in boards}
+    # In this order, those that share their features follow each other.
+    order = sorted(
+        boards, key=lambda f: (str(boards[f]), records[f].source.name, records[f].inputs)
+    )
+    for folder in progress(order, "Running again"):
+        record, board = records[folder], boards[folder]
         try:
             found = _problems(record, board)
             count += 1
@@ -110,12 +128,13 @@ def _rerun(boards: dict[Path, Path | None]) -> None:
             found = [explain(error)]
         problems += [f"{folder}: Run again, {problem}" for problem in found]
     _published.cache_clear()
+    _has_table.cache_clear()
     say(f"Records run again: {count:,}.")
-    for why, records in skipped.items():
+    for why, left in skipped.items():
         entries = defaultdict[str, set[str]](set)
-        for each in records:
-            entries[label(each.embedder)].add(label(each.detector))
-        say(f"Not run again, since {why} ({len(records):,} records):")
+        for each in left:
+            entries[label(each.embedder) + reading(each.inputs)].add(label(each.detector))
+        say(f"Not run again, since {why} ({len(left):,} records):")
         for embedder, detectors in sorted(entries.items()):
             say(f"  {embedder} + {a_few(sorted(detectors), 200)}")
     refuse(problems)

@@ -37,6 +37,7 @@ def test_built_in_embedders_conform(name, monkeypatch):
     untrained = {"frozen": small, "classifier": "model=test_resnet,image_size=32,classes=names.txt"}
     Path("names.txt").write_text("a\nb\nc")
     spec = f"{name}:weights=random,{untrained.get(name, f'{small},epochs=1')}"
+    spec = name if name == "no-image" else spec
     assert [finding for finding in examine(spec) if finding.problem] == []
 
 

@@ -76,5 +76,5 @@ def test_every_built_in_option_is_explained():
     for listing in osrbench.plugins():
         [about] = osrbench.describe_plugin(listing.name)
         assert listing.summary
-        assert about["citation"] or listing.name in ("frozen", "classifier")
+        assert about["citation"] or listing.name in ("frozen", "classifier", "no-image")
         assert all(option["help"] for option in about["options"]), listing.name

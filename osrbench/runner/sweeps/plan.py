@@ -21,6 +21,7 @@ from pydantic import (
 from osrbench.contracts import registry
 from osrbench.contracts.request import Request
 from osrbench.errors import OsrbenchError, a_few, refuse, suggest
+from osrbench.records.entry import reading
 from osrbench.storage.paths import expanded
 
 MOST_BYTES = 1_000_000
@@ -152,7 +153,8 @@ def _jobs(grid: Grid, folder: Path, out: Path | None) -> Iterator[Job]:
         default = beside(grid.out) or (None if board else str(Path("results").absolute()))
         yield Job(
             f"{dataset or Path(beside(board) or '').resolve().name}, "
-            f"{embedder or grid.features or 'default embedder'}, seed {seed}",
+            f"{embedder or grid.features or 'default embedder'}"
+            f"{reading(grid.input or [])}, seed {seed}",
             beside(board),
             str(expanded(out).absolute()) if out else default,
             fixed | {"dataset": located(dataset), "embedder": embedder, "seed": seed},

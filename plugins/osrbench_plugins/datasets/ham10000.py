@@ -59,6 +59,8 @@ class Ham10000(SkinDataset):
     dangerous = ("mel",)
     unknown = ("vasc",)
     duplicates = DUPLICATES
+    safe_inputs = ("age", "sex", "localization")
+    outcomes = ("dx_type", "dataset")  # each source collected its own kinds of lesion
 
     def samples(self, files: osrbench.Files) -> Iterator[osrbench.Sample]:
         columns = ["image_id", "dx", "lesion_id"]

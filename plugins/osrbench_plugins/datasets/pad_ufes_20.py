@@ -65,6 +65,9 @@ class PadUfes20(SkinDataset):
     dangerous = ("MEL",)
     unknown = ("SEK",)
     breakdowns = ("skin_type",)
+    # Every row has these. The other answers are missing from 804 rows, none of which is a cancer.
+    safe_inputs = ("age", "region", "itch", "grew", "hurt", "changed", "bleed", "elevation")
+    outcomes = ("biopsed",)
 
     def samples(self, files: osrbench.Files) -> Iterator[osrbench.Sample]:
         # Lesion ids repeat across patients. Every known duplicate lies within one patient.
