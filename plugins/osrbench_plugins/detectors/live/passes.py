@@ -11,7 +11,7 @@ lazy from torch import Tensor, nn
 
 import osrbench
 
-CPU_NUMBERS, GPU_NUMBERS = 2**21, 2**26
+CPU_NUMBERS, GPU_NUMBERS = 2**22, 2**26
 """In a batch's largest maps. On a CPU, batches that fit its cache are several times faster."""
 QUIET_BATCHES = 50
 
