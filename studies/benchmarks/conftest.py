@@ -3,9 +3,9 @@
 import subprocess
 
 import pytest
-from osrbench.runner.experiment import prepare
 
-from osrbench.contracts.request import Request
+from osrbench.runner.planning import plan
+from tests.conftest import empty_cache, in_temporary_folder, isolated, shared  # noqa: F401
 
 
 @pytest.fixture
@@ -29,7 +29,7 @@ def process():
 
 
 @pytest.fixture
-def real_data(shared, monkeypatch):
+def real_data(shared, monkeypatch):  # noqa: F811
     monkeypatch.setenv("OSRBENCH_DATA", str(shared / "data"))
 
 
@@ -38,10 +38,10 @@ def split_table(real_data):
     """Writes the first fold of PAD-UFES-20 as a table, so that the peers get our images."""
 
     def write(**options):
-        experiment = prepare(Request("pad-ufes-20", **options), pixels=False)
-        table = experiment.task.table.assign(part=experiment.task.parts[0])
-        table["path"] = [experiment.manifest.samples[row].image for row in table.index]
-        table["known"] = table.label.isin(experiment.task.classes)
+        data = plan({"dataset": "pad-ufes-20", **options}, pixels=False).source.data
+        table = data.task.table.assign(part=data.task.parts[0])
+        table["path"] = [data.manifest.samples[row].image for row in table.index]
+        table["known"] = table.label.isin(data.task.classes)
         table[table.part != ""].to_csv("split.csv")
         return "split.csv"
 

@@ -6,10 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from osrbench.runner.experiment import prepare
 
-from osrbench.contracts.request import Request
-from osrbench.features.embedded import Fit
+from osrbench.runner.planning import plan
 from osrbench.training.loop import Loop
 from studies.benchmarks.peers.training import plain_loop
 from tests.support import COMMAND
@@ -43,13 +41,13 @@ def test_one_epoch_of_snn_irn(timed, benchmark, split_table, who):
         )
         assert benchmark.extra_info["images"] > 1485
         return
-    experiment = prepare(Request("pad-ufes-20", "snn-irn", "paper"))
-    fit, recipe = Fit(experiment, 0), experiment.embedder
+    source = plan({"dataset": "pad-ufes-20", "embedder": "snn-irn", "protocol": "paper"}).source
+    task, recipe = source.task, source.embedder
     train, validation = (
-        replace(fit._images(experiment.manifest, fit.rows[part]), _labels=labels)
-        for part, (labels, _) in fit.known.items()
+        replace(source._images(source.data.manifest, task.rows(0, part)), _labels=labels)
+        for part, (labels, _) in task.numbered(0).items()
     )
-    recipe._build(recipe.weights, len(experiment.task.classes))
+    recipe._build(recipe.weights, len(task.classes))
     trainer = Loop(recipe, train, validation)
     assert len(timed(lambda: trainer._epoch(0), 1)[1]) == 1485
 
