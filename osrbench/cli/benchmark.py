@@ -45,7 +45,7 @@ def run(
     on_board = board and any(each.projection_shared for each in records)
     with collecting(problems):
         if board and on_board:
-            ranking = osrbench.refresh_tables(board, inputs=bool(records[0].inputs))
+            ranking = osrbench.refresh_tables(board, like=records[0])
     if json:
         show_json([record.model_dump(mode="json") for record in records])
     elif records:

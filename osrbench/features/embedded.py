@@ -20,6 +20,7 @@ from osrbench.errors import OsrbenchError
 from osrbench.features.outliers import Outliers
 from osrbench.features.source import USUAL_ARRAYS, FoldFeatures, Local, valid_features
 from osrbench.protocols.data import Data
+from osrbench.records.entry import MAY_HAVE_SEEN
 from osrbench.records.provenance import core_hash, describe, libraries
 from osrbench.records.schema import EmbedderInfo, FeaturesInfo
 from osrbench.storage import cache
@@ -50,8 +51,7 @@ class Embedded(Local):
         super().__init__(
             data,
             embedder.context,
-            [f"The backbone's pretraining, {pretraining}, may have seen the unknown classes."]
-            * bool(seen),
+            [f"The backbone's pretraining, {pretraining}, {MAY_HAVE_SEEN}"] * bool(seen),
             embedder=EmbedderInfo(**described, family=embedder.family(), pretraining=pretraining),
             features=FeaturesInfo(origin="trained"),
             outliers=outliers.about if outliers else None,

@@ -7,10 +7,11 @@ from osrbench.errors import OsrbenchError, refuse, suggest
 from osrbench.leaderboards.finding import Places, absolute, find
 from osrbench.leaderboards.formats import GENERATED, comma_separated, markdown
 from osrbench.leaderboards.latex import latex
-from osrbench.leaderboards.ranking import Standings, rank
+from osrbench.leaderboards.ranking import Standings, division, rank
 from osrbench.leaderboards.suite import suites_around
 from osrbench.leaderboards.verify import check_all
 from osrbench.leaderboards.view import View
+from osrbench.records.schema import Record
 from osrbench.records.verify import Depth
 from osrbench.storage import atomic, cache, outputs
 from osrbench.storage.paths import expanded
@@ -91,17 +92,17 @@ def leaderboard(
     return rankings
 
 
-def refresh_tables(*boards: str | Path, inputs: bool = False) -> Standings | None:
+def refresh_tables(*boards: str | Path, like: Record | None = None) -> Standings | None:
     """Bring the tables of boards or suites up to date, with those of the suites around them.
 
-    Returns the first's ranking of entries without `inputs`, or with them, if there is any. Every
-    figure that is ranked is computed again, but the intervals that records state are left to
-    `verify`.
+    Returns the first's main ranking, or the one for entries `like` this record, if there is any.
+    Every figure that is ranked is computed again, but the intervals that records state are left
+    to `verify`.
     """
     folders, roots = [absolute(board) for board in boards], dict[Path, list[Path]]()
     for folder in folders:
         roots.setdefault([folder, *suites_around(folder)][-1], []).append(folder)
-    first = None
+    first, suffix = None, division(like) if like else ""
     for root, changed in roots.items():
         rankings = [
             each
@@ -110,6 +111,6 @@ def refresh_tables(*boards: str | Path, inputs: bool = False) -> Standings | Non
             and any(home.is_relative_to(f) or f.is_relative_to(home) for f in changed)
         ]
         _write(_files(rankings, root.parent, list(TABLES)))
-        wanted = (s for s in rankings if s.folder == folders[0] and s.has_inputs == inputs)
+        wanted = (s for s in rankings if s.folder == folders[0] and division(s.example) == suffix)
         first = first or next(wanted, None)
     return first

@@ -27,12 +27,14 @@ from osrbench.leaderboards.verify import BoardRecord
 from osrbench.leaderboards.view import View
 from osrbench.metrics import catalogue
 from osrbench.metrics.means import over_tasks, tied_with_best
-from osrbench.records.entry import slug
+from osrbench.records.entry import may_have_seen, slug
 from osrbench.records.schema import Record
 from osrbench.storage.hashing import digest
 
-WITH_INPUTS = "with-inputs"
-"""Below a board's or suite's name: the ranking of the entries that read more than the image."""
+
+def division(record: Record) -> str:
+    """What follows a board's or suite's name, for entries that know more and so rank apart."""
+    return "/pretrained" * may_have_seen(record) + "/with-inputs" * bool(record.inputs)
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,8 +86,13 @@ class Standings:
         return any(record.inputs for record in self.records)
 
     @property
+    def pretrained(self) -> bool:
+        """Whether its entries' pretraining may have seen the unknown classes."""
+        return any(map(may_have_seen, self.records))
+
+    @property
     def title(self) -> str:
-        return self._subject + ", with inputs" * self.has_inputs
+        return self._subject + ", pretrained" * self.pretrained + ", with inputs" * self.has_inputs
 
     @property
     def _subject(self) -> str:
@@ -178,7 +185,7 @@ class Standings:
         names = {key: catalogue.parse(key).name for key in self.columns}
         metrics = {key: chance[name] for key, name in names.items() if name in chance}
         source = "A random class and a random score, by calculation."
-        given = self.board.settings.references if self.board else []
+        given = self.board.settings.references if self.board and not self.pretrained else []
         return [*given, Reference(label="Chance", source=source, metrics=metrics)]
 
     def command(self, entry: Row) -> str:
@@ -218,9 +225,11 @@ def rank_alike(
 
 
 def rank(records: Sequence[BoardRecord], suites: Sequence[Suite], view: View) -> list[Standings]:
-    """The rankings in order of name. Entries with inputs have their own, since they know more."""
-    found = rank_alike((r for r in records if not r.record.inputs), suites, view)
-    found += rank_alike((r for r in records if r.record.inputs), suites, view, f"/{WITH_INPUTS}")
+    """The rankings in order of name. Each `division` has its own."""
+    found = []
+    for suffix in sorted({"", *(division(each.record) for each in records)}):
+        alike = (each for each in records if division(each.record) == suffix)
+        found += rank_alike(alike, suites, view, suffix)
     names = unique([each.name for each in found], [each.identity for each in found])
     found = [replace(each, name=name) for each, name in zip(found, names, strict=True)]
     known = {key for standings in found for key in standings.available}

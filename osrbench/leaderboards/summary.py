@@ -14,6 +14,10 @@ VERDICTS = {1: "is ahead of", -1: "is behind", 0: "cannot be told from"}
 MOST_RIVALS = 6
 FEW_UNKNOWNS = 100
 """With fewer, the standard error of a middling AUROC is three points or more."""
+PRETRAINED = (
+    " The pretraining of these entries may have seen the unknown classes. They rank apart, and"
+    " cannot be compared with networks trained from scratch."
+)
 ORIGINS = {
     "published": "published features are stored with the board, so anyone can run them again",
     "trained": "trained features come from the run's own embedder",
@@ -61,7 +65,8 @@ def _inputs(standings: Standings) -> str:
 
 
 def subject(standings: Standings) -> str:
-    return (_suite(standings) if standings.is_suite else _task(standings)) + _inputs(standings)
+    tasks = _suite(standings) if standings.is_suite else _task(standings)
+    return tasks + PRETRAINED * standings.pretrained + _inputs(standings)
 
 
 def reading(standings: Standings) -> str:

@@ -8,6 +8,8 @@ from osrbench.records.schema import DetectorInfo, PluginInfo, Setup
 from osrbench.storage.hashing import digest
 
 LONGEST_INPUTS = 24
+MAY_HAVE_SEEN = "may have seen the unknown classes."
+"""How the note on an embedder's pretraining ends."""
 
 
 def slug(name: str) -> str:
@@ -30,6 +32,11 @@ def reading(inputs: Sequence[str]) -> str:
     text = ", ".join(inputs)
     short = text if len(text) <= LONGEST_INPUTS else f"{len(inputs)} inputs#{digest(inputs)[:6]}"
     return f" reading {short}" * bool(inputs)
+
+
+def may_have_seen(setup: Setup) -> bool:
+    """Whether the embedder's pretraining may have seen the unknown classes."""
+    return any(note.endswith(MAY_HAVE_SEEN) for note in setup.notes)
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,5 @@
 import gzip
+import json
 import pickle
 import shutil
 import struct
@@ -15,7 +16,7 @@ from osrbench import OsrbenchError
 from osrbench.contracts import registry
 from osrbench.datasets.loading import load_manifest
 from osrbench_plugins.datasets import cifar, tiny_imagenet
-from tests.support import quick_run
+from tests.support import Thumbnails, cli, quick_run
 
 DEBIAN_FASHION = Path("/usr/share/datasets/fashion-mnist")
 
@@ -121,6 +122,31 @@ def test_a_classic_task_keeps_its_test_set(any_checksum, monkeypatch, name, writ
     assert record.protocol.options.unknown == unknown
     assert (record.task.counts[0].known, record.task.counts[0].near) == (240, 160)
     assert any("may have seen" in note for note in record.notes) == seen
+
+
+class FromScratch(Thumbnails):
+    def pretraining(self):
+        return "none"
+
+
+def test_pretraining_that_may_have_seen_the_unknown_classes_ranks_apart(any_checksum, monkeypatch):
+    Path("cifar10").mkdir()
+    write_cifar(Path("cifar10"))
+    expect(monkeypatch, "cifar10", 800)
+    board = osrbench.new_board("task", "cifar10")
+    settings = json.loads((board / "board.json").read_text())
+    settings["references"] = [{"label": "A paper", "source": "arXiv", "metrics": {"top1": 0.9}}]
+    (board / "board.json").write_text(json.dumps(settings))
+    [seen] = osrbench.run(board=board, detector="msp", embedder=Thumbnails)
+    osrbench.run(board=board, detector=["msp", "energy"], embedder=FromScratch)
+
+    rankings = osrbench.leaderboard(board, "out")
+    assert [(s.name, len(s.entries)) for s in rankings] == [("task", 2), ("task/pretrained", 1)]
+    main, apart = (Path("out", s.name, "leaderboard.md").read_text() for s in rankings)
+    assert ("may have seen" in main, "may have seen" in apart) == (False, True)
+    assert ("A paper" in main, "A paper" in apart) == (True, False)
+    assert osrbench.refresh_tables(board, like=seen).name == "task/pretrained"
+    assert "Records verified: 3." in cli("verify", board).stdout
 
 
 @pytest.mark.parametrize(
