@@ -136,7 +136,8 @@ class Features:
 
     def replace(self, **changes: ArrayLike | Network | None) -> Features:
         """A copy with some arrays replaced, added, or removed by None."""
-        return Features(**self._fields() | {"network": self._network} | changes)
+        fields: dict[str, Any] = self._fields() | {"network": self._network} | changes
+        return Features(**fields)
 
     def take(self, rows: slice | np.ndarray | list[int]) -> Features:
         """Some of the samples."""

@@ -58,6 +58,6 @@ def load_outliers(
         ["Outliers must be images."] if isinstance(manifest, ArrayManifest) else manifest.problems
     )
     trained = manifest.table["split"] == "train"
-    outliers = Outliers(manifest, in_hash_order(manifest.table[trained | ~trained.any()]))
+    outliers = Outliers(manifest, in_hash_order(manifest.table[trained | (not trained.any())]))
     _require_unscored(outliers, data)
     return outliers

@@ -109,7 +109,7 @@ class Classifier(TorchEmbedder):
 
         def built(seed: int) -> torch.nn.Module:
             with torch.random.fork_rng([]):
-                torch.random.default_generator.manual_seed(seed)
+                torch.default_generator.manual_seed(seed)
                 return self._backbone(source, len(self._names)).model
 
         body = built(0)

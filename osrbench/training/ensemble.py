@@ -6,8 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Self
 
-lazy import numpy as np
 from annotated_types import Interval
+lazy import numpy as np
 
 from osrbench.training.trainer import Trainer
 lazy from osrbench.contracts.features import Features

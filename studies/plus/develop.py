@@ -42,7 +42,7 @@ def records(recipe):
 
 
 def mean_oscr(recipe):
-    return mean(record.metrics["oscr"].value for record in records(recipe))
+    return mean(record.metrics["near.oscr"].value for record in records(recipe))
 
 
 if __name__ == "__main__":
