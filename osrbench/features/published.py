@@ -96,7 +96,8 @@ class Published(Source):
             if "embeddings" not in arrays:
                 refuse([] if "features" in arrays else [f"{path} has no features for {part}."])
                 arrays["embeddings"] = _unit(arrays["features"])
-            return with_head(well_formed(Features(**arrays, **head), len(rows), str(path)), head)
+            samples = Features(network=None, **arrays, **head)
+            return with_head(well_formed(samples, len(rows), str(path)), head)
 
         train, validation = (
             read(part, task.rows(fold, part)).replace(labels=labels, groups=groups)
