@@ -8,6 +8,10 @@ from osrbench.records.schema import Record
 from osrbench.reports import markdown, wording
 
 USE = "The figures hold for samples like the test set's. Use the model with `osrbench predict`."
+HOLDS_INPUTS = (
+    "Its stored features include the inputs of every training and validation sample, without ids. "
+    "Share it as you would share those columns."
+)
 FOLDS = (
     "The model is the first fold's. The figures are those of all folds' models, each with "
     "thresholds from its own validation samples. This model's thresholds also rest on test "
@@ -34,6 +38,7 @@ def model_card(record: Record, notice: str, rules: Sequence[str]) -> str:
         f"Data: {data.name}. Licence: {data.licence}. {data.citation}",
         f"Pretraining: {record.embedder.pretraining}.",
         *wording.overview(record).splitlines(),
+        *[HOLDS_INPUTS] * bool(record.inputs),
         *record.notes,
         *rules,
     ]
