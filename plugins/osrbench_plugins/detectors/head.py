@@ -1,5 +1,7 @@
 """Where the features z lie among the head's weights w, given the predicted class c."""
 
+from typing import Literal
+
 lazy import numpy as np
 
 import osrbench
@@ -74,6 +76,9 @@ class Ora(Fdbd):
 
     citation = "Demirel, Fumero and Locatello, arXiv:2410.04525"
 
+    angle: Literal["mean", "largest"] = "mean"
+    """The paper takes the largest. Its authors' code uses the mean for their form of fDBD."""
+
     def fit(self, train: osrbench.Features) -> None:
         super().fit(train)
         self.centre = means_of(train.embeddings, members(train.labels)).mean(0)
@@ -84,4 +89,5 @@ class Ora(Fdbd):
         # In the plane of z and a boundary's normal, the projection moves along the normal alone.
         normal = ratio(votes[np.arange(len(z)), predicted, None] - votes, self.gaps[predicted])
         across = np.sqrt(np.maximum(squares(z)[:, None] - normal**2, 0))
-        return -(np.arctan2(normal, across) - np.arctan2(normal - steps, across)).mean(1) / np.pi
+        angles = np.arctan2(normal, across) - np.arctan2(normal - steps, across)
+        return -(angles.mean(1) if self.angle == "mean" else angles.max(1)) / np.pi

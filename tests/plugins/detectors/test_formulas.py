@@ -71,6 +71,7 @@ def test_ora_is_the_mean_angle_to_the_projections_on_the_boundaries():
             projected = z - (logits.max() - logits[other]) * normal / (normal @ normal)
             angles[row, other] = np.arccos(np.vecdot(*normalize([z - centre, projected - centre])))
     assert_scores("ora", -angles.mean(1) / np.pi)
+    assert_scores("ora:angle=largest", -angles.max(1) / np.pi)
 
 
 def test_opengan_learns_to_tell_unseen_digits():
