@@ -15,11 +15,17 @@ FEWEST = 3
 MOST_CATEGORIES = 100
 REACH = 4.0
 """Numbers count as at most this many deviations from the mean, whatever was mistyped."""
+TURN = np.pi / 2 / REACH
+"""Radians a deviation, so that all numbers lie on half a circle."""
 MOSTLY = 0.9
 
 
 class Numbers(Strict):
-    """In standard deviations from the mean. A blank is the mean."""
+    """A point on an arc, with one unit of length a standard deviation. A blank is the mean.
+
+    On a line, an extreme number would lengthen the whole vector. Detectors that scale vectors to
+    unit length would then see the rest of it shrink, and take the sample for a usual one.
+    """
 
     name: str
     mean: float
@@ -30,7 +36,8 @@ class Numbers(Strict):
 
     def encode(self, values: Sequence[str]) -> np.ndarray:
         numbers = np.array([cells.number(value) for value in values], dtype=float)
-        return np.nan_to_num((numbers - self.mean) / self.deviation).clip(-REACH, REACH)[:, None]
+        angles = TURN * np.nan_to_num((numbers - self.mean) / self.deviation).clip(-REACH, REACH)
+        return np.column_stack([np.sin(angles), np.cos(angles)]) / TURN
 
 
 class Categories(Strict):

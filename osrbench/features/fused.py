@@ -55,20 +55,21 @@ class Fused(Source):
 
     def fusion(self, fold: int, features: FoldFeatures) -> Fusion:
         """`features` are the other source's."""
-        return fit_fusion(features.train, self._of(fold, "train"))
+        return fit_fusion(features.train, features.validation, self.values(fold, "train"))
 
     def features(self, fold: int) -> FoldFeatures:
         features = self._source.features(fold)
         fuse = self.fusion(fold, features)
-        return replace(
-            features,
-            train=fuse(features.train, self._of(fold, "train")),
-            validation=fuse(features.validation, self._of(fold, "validation")),
-            test=fuse(features.test, self._of(fold, "test")),
-            far={name: fuse(far, self._borrowed(fold, name)) for name, far in features.far.items()},
+        train, validation, test, *far = (
+            fuse(samples, self.values(fold, part)) for part, samples in features.parts.items()
         )
+        fused = dict(zip(features.far, far, strict=True))
+        return replace(features, train=train, validation=validation, test=test, far=fused)
 
-    def _of(self, fold: int, part: str) -> pd.DataFrame:
+    def values(self, fold: int, part: str) -> pd.DataFrame:
+        """The plain cells of one of `FoldFeatures.parts`."""
+        if part.startswith("far."):
+            return self._borrowed(fold, part.removeprefix("far."))
         return self._values.loc[self.task.rows(fold, part).index]
 
     def _borrowed(self, fold: int, far: str) -> pd.DataFrame:

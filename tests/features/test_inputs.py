@@ -67,6 +67,10 @@ def test_inputs_tell_what_the_image_cannot_and_make_another_entry(clinic):
     osrbench.verify("results")
 
 
+def test_a_detector_at_unit_length_sees_an_extreme_number(clinic):
+    assert run("knn-distance:k=5").metrics["near.auroc"].value > 0.9
+
+
 def test_the_inputs_alone_can_be_run(clinic):
     record = run("msp", embedder="no-image")
     assert record.metrics["top1"].value > 0.8
@@ -168,7 +172,9 @@ def test_other_rows_leave_the_encoding_of_training_and_of_each_other_as_it_is(cl
 
 def test_numbers_and_categories_are_encoded_as_worked_out_on_paper():
     age = fit_column("age", ["10", "30", "", "unk"], range(4))
-    assert age.encode(["20", "35", "", "9999"]).ravel().tolist() == [0, 1.5, 0, 4]
+    on_the_arc = age.encode(["20", "", "40", "9999", "-20"]) * np.pi / 8
+    expected = [[0, 1], [0, 1], [0.5**0.5, 0.5**0.5], [1, 0], [-1, 0]]
+    np.testing.assert_allclose(on_the_arc, expected, atol=1e-12)
     site = fit_column("site", ["arm"] * 9 + ["ear"] * 3 + ["toe"] * 3, [*range(12), 12, 12, 12])
     assert site.shares == {"arm": 0.75, "ear": 0.25}  # one patient alone has toe
     encoded = site.encode(["arm", "ear", "toe", "lip", ""])
