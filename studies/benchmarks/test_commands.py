@@ -13,7 +13,7 @@ BOTH = pytest.mark.parametrize("who", ["ours", "peer"])
 FACES = pytest.mark.parametrize("who", ["command", "api"])
 QUICK = "snn-dinov2:image_size=28,epochs=1,views=1"
 """Features as wide as the default's, from a fraction of its work."""
-BOARD = ROOT / "leaderboards/pad-ufes-20"
+BOARD, SUITE = ROOT / "leaderboards/pad-ufes-20", ROOT / "leaderboards/skin/pad-ufes-20"
 
 
 @BOTH
@@ -32,15 +32,17 @@ def test_one_more_detector(timed, process, real_data, who):
 
 
 @FACES
-def test_all_detectors(timed, process, real_data, who):
-    osrbench.run("pad-ufes-20", "dbscan", embedder=QUICK)
-    command = process(
-        *COMMAND, "run", "--dataset=pad-ufes-20", f"--embedder={QUICK}", "--detector=all"
-    )
-    assert timed(
-        command if who == "command" else lambda: osrbench.run("pad-ufes-20", "all", embedder=QUICK),
-        1,
-    )
+@pytest.mark.parametrize("count", [31, 39])
+def test_all_detectors(timed, process, who, count):
+    """On published features. The 31 are those that the five-fold HAM10000 board has."""
+    shutil.copytree(SUITE / "SEK", "board")
+    first = {path.name.split("_")[2] for path in (BOARD.parent / "ham10000/records").iterdir()}
+    names = sorted(first) if count == 31 else ["all"]
+    asked = {"board": "board", "features": "snn-dinov2", "out": "results"}
+    options = [f"--{k}={v}" for k, v in asked.items()] + [f"--detector={n}" for n in names]
+    command = process(*COMMAND, "run", *options)
+    timed(command if who == "command" else lambda: osrbench.run(detector=names, **asked), 1)
+    assert len(list(Path("results").iterdir())) == count
 
 
 @FACES
@@ -75,6 +77,13 @@ def test_predict(timed, process, model, who, count):
     images = sorted(model.with_name("photos").rglob("*.jpg"))[:count]
     command = process(*COMMAND, "predict", model, *images)
     assert timed(command if who == "command" else lambda: osrbench.predict(model, images), 1)
+
+
+@pytest.mark.parametrize("command", ["verify", "leaderboard"])
+def test_all_boards(timed, benchmark, process, empty_cache, command):
+    boards = ROOT / "leaderboards"
+    benchmark.extra_info["records"] = len(list(boards.rglob("record.json")))
+    assert timed(process(*COMMAND, command, boards, *["--out=site"] * (command != "verify")), 1)
 
 
 @pytest.mark.parametrize("command", ["verify", "leaderboard", "compare", "sweep"])

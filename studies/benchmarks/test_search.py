@@ -15,6 +15,8 @@ from tests.support import detector
 pytestmark = pytest.mark.filterwarnings("ignore:Outlier label")
 
 SPREADS = {"apart": 0.3, "overlapping": 1.5}
+NAMES = [each.name for each in osrbench.plugins("detector")]
+ON_FEATURES = [name for name in NAMES if "network" not in detector(name).needs]
 
 
 def parts(*sizes, spread=0.3):
@@ -109,7 +111,7 @@ def test_curves(timed, who):
 
 
 @pytest.mark.parametrize("count", [2000, 20_000, 200_000])
-@pytest.mark.parametrize("name", [each.name for each in osrbench.plugins("detector")])
+@pytest.mark.parametrize("name", ON_FEATURES)
 def test_scaling(benchmark, name, count):
     """Fit, tune on 500 samples, and score and classify 2,000."""
     whole_detector(name, *parts(300, 50, 50, spread=1.5))  # imports
