@@ -58,12 +58,19 @@ def _modules() -> dict[str, str]:
     }
 
 
+def _place(standings: Standings) -> tuple[bool, bool, int, int]:
+    """The site opens on the largest ranking that sets an SNN against another kind of network."""
+    families = {row.record.embedder.family for row in standings.entries}
+    answers = families > {"siamese"}
+    return standings.has_inputs, not answers, -len(standings.tasks), -len(standings.entries)
+
+
 def files(
     rankings: Sequence[Standings], out: Path, tables: Writers, repository: str | None = None
 ) -> dict[Path, str]:
     """The site's files, below `out`. `tables` writes each kind of download, by its suffix."""
     header, content = links(out, repository), Content(tables)
-    by_size = sorted(rankings, key=lambda s: (s.has_inputs, -len(s.tasks), -len(s.entries)))
+    by_size = sorted(rankings, key=_place)
     in_page, apart, room = [], {}, IN_PAGE
     for standings in by_size:
         script = f"rankings.set({_json(standings.name)}, {_json(content.of(standings))});"

@@ -99,6 +99,13 @@ def tab_to(page, target):
     pytest.fail(f"The Tab key does not reach {target}.")
 
 
+def test_a_board_that_answers_comes_before_a_larger_suite_that_cannot(built):
+    suite, board = built.rankings["colours"], built.rankings["colours/red"]
+    others = [row for row in suite.entries if row.embedder != "siamese"]
+    silent = SimpleNamespace(has_inputs=False, tasks=suite.tasks, entries=others)
+    assert sorted([silent, board, suite], key=pages._place) == [suite, board, silent]
+
+
 def test_the_first_page_answers_from_the_largest_suite_and_each_task_leads_to_its_board(
     page, built
 ):
