@@ -38,7 +38,8 @@ def follow(command, site, run):
 def readers_files(photos, tmp_path, monkeypatch):
     """The files that the pages suppose the reader to have."""
     table = photo_table(photos)
-    table.assign(patient_id=table.index // 2, site="arm").to_csv("clinic.csv", index=False)
+    details = {"patient_id": table.index // 2, "site": "arm", "age": 20 + table.index // 2 * 7 % 60}
+    table.assign(**details).to_csv("clinic.csv", index=False)
     torch.save(timm.create_model("resnet18").state_dict(), "ours.pth")
     Path("moths").mkdir()
     for number, path in enumerate(table.path):
@@ -55,6 +56,7 @@ def readers_files(photos, tmp_path, monkeypatch):
         ("docs/protocols.md", 16),
         ("docs/clinic.md", 1),
         ("docs/detectors.md", 0),
+        ("docs/inputs.md", 1),
         ("docs/leaderboards.md", 0),
         ("docs/own-data.md", 5),
         ("docs/predict.md", 0),

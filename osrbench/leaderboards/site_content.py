@@ -155,12 +155,14 @@ class Content:
         *introduction, reading = summary.introduction(standings)
         best, others = summary.rivals(standings)
         rivals = [row for row in others if row.record.embedder.family != "siamese"]
+        # With inputs, the rival may be the inputs alone, which is no kind of network.
+        decided = best and rivals and not standings.has_inputs
         return {
             "title": standings.title,
             "suite": standings.is_suite,
             "introduction": introduction,
             "classes": glossary.classes(standings),
-            "verdict": _verdict(best, rivals, standings.ranked_by) if best and rivals else "",
+            "verdict": _verdict(best, rivals, standings.ranked_by) if best and decided else "",
             "answer": list(summary.snn_against_alternatives(standings)) if best else [],
             "pair": [row.title for row in (best, *rivals) if row and row in standings.shown][:2],
             "compare": shlex.join(_compared_on(standings)),
