@@ -10,7 +10,7 @@ from studies.reproduction import tables as reproduction
 ROOT = Path(__file__).parents[1]
 PAGES = {
     "README.md": [headline.headline],
-    "leaderboards/README.md": [headline.seeds],
+    "leaderboards/README.md": [headline.by_class, headline.triplet_loss, headline.seeds],
     "docs/method.md": method.TABLES,
     "docs/reproduction.md": reproduction.TABLES,
 }

@@ -1,20 +1,30 @@
 """The tables that sum up the published boards."""
 
+import functools
 from pathlib import Path
 
 import osrbench
+from osrbench.leaderboards.rows import difference
 from osrbench.metrics.bootstrap import interval, replicates
 from osrbench.reports.wording import figure, gap
 
 BOARDS = Path(__file__).parents[1] / "leaderboards"
 DATASETS = {"pad-ufes-20": "PAD-UFES-20, SEK", "ham10000": "HAM10000, vasc"}
 ENTRIES = (
-    ("snn-dinov2", "knn-fusion"),
     ("snn-dinov2", "knn-radius"),
+    ("snn-dinov2", "knn-fusion"),
+    ("softmax", "knn-radius"),
     ("softmax", "knn-fusion"),
     ("softmax", "max-logit"),
     ("frozen", "knn-fusion"),
 )
+COLUMNS = {
+    "near.oscr": "OSCR",
+    "top1": "Top-1",
+    "near.auroc": "AUROC",
+    "near.ncs_at_mn5": "Lesions caught",
+    "far.lfw.ncs_at_mn5": "Faces caught",
+}
 CORE = "knn-radius knn-fusion dbscan mahalanobis knn-probability openmax max-logit msp"
 SEEDS = (0, 1, 2)
 
@@ -25,18 +35,54 @@ def published(board, embedder, detector, seed=0):
     records = [
         r
         for r in map(osrbench.load_record, folders)
-        if r.seed == seed and not (r.embedder.changed or r.detector.changed)
+        if r.seed == seed and not (r.embedder.changed or r.detector.changed or r.inputs)
     ]
     return min(records, key=lambda record: record.created)
 
 
+@functools.cache
+def on_the_suite(embedder, detector):
+    """An entry's row in the PAD-UFES-20 suite."""
+    tasks = sorted((BOARDS / "skin/pad-ufes-20").glob("*/board.json"))
+    folders = [published(task.parent, embedder, detector).folder for task in tasks]
+    rankings = osrbench.leaderboard(folders, columns=list(COLUMNS))
+    return max(rankings, key=lambda ranking: len(ranking.tasks)).entries[0]
+
+
+def _name(entry):
+    return "`{}` + `{}`".format(*entry)
+
+
+def _held_out(row):
+    return {cell.checked[0].record.protocol.options.unknown[0]: cell for cell in row.cells.values()}
+
+
 def headline():
-    yield "Data, unseen class", "Entry", "OSCR", "Top-1", "AUROC", "Unseen caught", "Faces caught"
-    keys = ("near.oscr", "top1", "near.auroc", "near.ncs_at_mn5", "far.lfw.ncs_at_mn5")
-    for board, title in DATASETS.items():
-        for number, entry in enumerate(ENTRIES):
-            cells = (figure(published(board, *entry).metrics[key]) for key in keys)
-            yield title * (not number), "`{}` + `{}`".format(*entry), *cells
+    first, *others = COLUMNS.values()
+    yield "Entry", first, "Worst task", *others
+    for entry in ENTRIES:
+        row = on_the_suite(*entry)
+        name, cell = min(_held_out(row).items(), key=lambda task: task[1].figure.value)
+        first, *others = (figure(row.metrics[key]) for key in COLUMNS)
+        yield _name(entry), first, f"{100 * cell.figure.value:.1f} ({name})", *others
+
+
+def by_class():
+    entries, keys = (ENTRIES[0], ENTRIES[4]), ("near.oscr", "near.auroc", "near.ncs_at_mn5")
+    yield "Held out", "Entry", *(COLUMNS[key] for key in keys)
+    for name in _held_out(on_the_suite(*entries[0])):
+        for entry in entries:
+            metrics = _held_out(on_the_suite(*entry))[name].metrics
+            yield name * (entry == entries[0]), _name(entry), *(figure(metrics[k]) for k in keys)
+
+
+def triplet_loss():
+    keys = ("near.oscr", "top1", "near.auroc")
+    yield "Detector", *(COLUMNS[key] for key in keys)
+    for name in CORE.split():
+        rows = [on_the_suite(embedder, name) for embedder in ("snn-dinov2", "softmax")]
+        gaps = (difference(*rows, key) for key in keys)
+        yield f"`{name}`", *(gap(each.value, each.low, each.high) for each in gaps)
 
 
 def seeds():
