@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 from studies import headline
+from studies.comparisons import tables as comparisons
 from studies.method import tables as method
 from studies.reproduction import tables as reproduction
 
@@ -11,6 +12,7 @@ ROOT = Path(__file__).parents[1]
 PAGES = {
     "README.md": [headline.headline],
     "leaderboards/README.md": [headline.by_class, headline.triplet_loss, headline.seeds],
+    "docs/comparisons.md": comparisons.TABLES,
     "docs/method.md": method.TABLES,
     "docs/reproduction.md": reproduction.TABLES,
 }
