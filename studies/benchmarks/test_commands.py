@@ -7,12 +7,15 @@ from pathlib import Path
 import pytest
 
 import osrbench
+from studies.benchmarks.test_search import ON_FEATURES
 from tests.support import COMMAND, ROOT
 
 BOTH = pytest.mark.parametrize("who", ["ours", "peer"])
 FACES = pytest.mark.parametrize("who", ["command", "api"])
 QUICK = "snn-dinov2:image_size=28,epochs=1,views=1"
 """Features as wide as the default's, from a fraction of its work."""
+FURTHER = "grad-norm grad-uncertainty mahalanobis-plus opengan ora relation residual ssd"
+"""The detectors that the figure for 31 leaves out."""
 BOARD, SUITE = ROOT / "leaderboards/pad-ufes-20", ROOT / "leaderboards/skin/pad-ufes-20"
 
 
@@ -34,10 +37,9 @@ def test_one_more_detector(timed, process, real_data, who):
 @FACES
 @pytest.mark.parametrize("count", [31, 39])
 def test_all_detectors(timed, process, who, count):
-    """On published features. The 31 are those that the five-fold HAM10000 board has."""
-    shutil.copytree(SUITE / "SEK", "board")
-    first = {path.name.split("_")[2] for path in (BOARD.parent / "ham10000/records").iterdir()}
-    names = sorted(first) if count == 31 else ["all"]
+    """On published features."""
+    shutil.copytree(SUITE / "SEK", "board", ignore=shutil.ignore_patterns("records"))
+    names = [name for name in ON_FEATURES if count == 39 or name not in FURTHER.split()]
     asked = {"board": "board", "features": "snn-dinov2", "out": "results"}
     options = [f"--{k}={v}" for k, v in asked.items()] + [f"--detector={n}" for n in names]
     command = process(*COMMAND, "run", *options)
