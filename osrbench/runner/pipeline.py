@@ -1,7 +1,8 @@
 """The run: for each task, embedder and seed, plan an experiment and complete it."""
 
+import functools
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -39,14 +40,14 @@ def _stored(folder: Path) -> Record:
 
 def _records(
     experiment: Experiment,
-    asked: Sequence[DetectorSpec],
+    detectors: Iterable[Detector],
     out: Path,
     overwrite: bool,
     timings: dict[str, float],
     failures: list[str],
 ) -> list[Record]:
     """Each detector's record, whether `out` has it already or it is made now."""
-    placed = [place(experiment, d, out) for d in choose_detectors(asked, experiment, failures)]
+    placed = [place(experiment, d, out) for d in detectors]
     if held := [] if overwrite else [each.about.name for each in placed if each.holders]:
         say(
             f"The board keeps its records of {a_few(held)}, which other code, images or libraries "
@@ -90,6 +91,7 @@ def run(
     """
     asked, records, failures, left_out = listed(detector), list[Record](), list[str](), list[str]()
     refuse([] if asked else ["Name at least one detector."])
+    say_once = functools.cache(say)
     with exits_refused(), cache.bounded():
         named = [registry.create(Detector, spec) for spec in asked if spec not in GROUPS]
         methods, options["dataset"] = _methods(options), dataset
@@ -110,7 +112,8 @@ def run(
             with collecting(failures):
                 experiment.require_place(folder)
                 refuse([problem for each in named for problem in unmet_needs(each, experiment)])
-                records += _records(experiment, asked, folder, overwrite, timings, failures)
+                chosen = choose_detectors(asked, experiment, failures, say_once)
+                records += _records(experiment, chosen, folder, overwrite, timings, failures)
     for reason in dict.fromkeys(left_out if records else ()):
         say(reason)
     records = list({record.folder: record for record in records}.values())

@@ -1,6 +1,6 @@
 """The first step: from a request to an experiment, refusing all that cannot work."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -114,7 +114,10 @@ def unmet_needs(detector: Detector, experiment: Experiment) -> list[str]:
 
 
 def choose_detectors(
-    asked: Sequence[DetectorSpec], experiment: Experiment, failures: list[str]
+    asked: Sequence[DetectorSpec],
+    experiment: Experiment,
+    failures: list[str],
+    tell: Callable[[str], None] = say,
 ) -> Iterator[Detector]:
     """One that cannot work is added to `failures`, or skipped if it came with "all"."""
     left_out = []
@@ -128,11 +131,11 @@ def choose_detectors(
                 elif not unmet:
                     yield detector
                 elif spec == "all":
-                    say(f"Skipped: {unmet[0]}")
+                    tell(f"Skipped: {unmet[0]}")
                 else:
                     raise OsrbenchError(*unmet)
     if left_out and "network" not in asked:
-        say(
+        tell(
             f"Left out, because they run the network again: {', '.join(left_out)}. "
             "Ask for them by name, or with --detector network."
         )
