@@ -13,6 +13,7 @@ import timm
 import torch
 
 import osrbench
+from osrbench.leaderboards.site import GUIDES
 from studies import fill
 from tests.support import ROOT, cli, cli_process, photo_table
 
@@ -23,6 +24,11 @@ EXAMPLES = re.compile(r"```(sh|python)\n(.*?)```", re.S)
 
 def commands(code):
     return re.split(r"\n| && ", code.replace("\\\n", "").strip())
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.M)
+    return [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
 
 
 def follow(command, site, run):
@@ -94,8 +100,7 @@ def test_links_lead_somewhere(page):
         file = page.parent / target if target else page
         assert file.exists(), target
         if anchor:
-            headings = re.findall(r"^#+ (.*)", file.read_text(), re.M)
-            assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
+            assert anchor in anchors(file)
 
 
 def test_every_built_in_plugin_is_documented():
@@ -115,3 +120,9 @@ def test_the_example_plan_gives_the_records_that_its_page_counts():
     outcomes = osrbench.sweep("plan.toml", dry_run=True)
     assert not any(outcome.failures for outcome in outcomes)
     assert f"gives {sum(len(outcome.pending) for outcome in outcomes)} records" in page
+
+
+@pytest.mark.parametrize("link", GUIDES.values())
+def test_the_site_links_to_sections_that_exist(link):
+    name, _, anchor = link.partition("#")
+    assert anchor in ["", *anchors(ROOT / name)]

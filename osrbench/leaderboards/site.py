@@ -19,7 +19,7 @@ PAGE, DATA = "index.html", "site.js"
 IN_PAGE = 3_000_000
 """How many bytes of rankings the page holds itself. It loads each of the others when asked."""
 PAPER = "https://arxiv.org/abs/2212.06130"
-GUIDES = {"Manual": "README.md", "Submit a result": "CONTRIBUTING.md#submit-a-result"}
+GUIDES = {"Manual": "README.md", "Submit a detector": "CONTRIBUTING.md#submit-a-detector"}
 TEMPLATES = resources.files("osrbench.leaderboards") / "templates"
 
 
