@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 from studies import headline
+from studies.clinic import tables as clinic
 from studies.comparisons import tables as comparisons
 from studies.method import tables as method
 from studies.reproduction import tables as reproduction
@@ -12,6 +13,7 @@ ROOT = Path(__file__).parents[1]
 PAGES = {
     "README.md": [headline.headline],
     "leaderboards/README.md": [headline.by_class, headline.triplet_loss, headline.seeds],
+    "docs/clinic.md": clinic.TABLES,
     "docs/comparisons.md": comparisons.TABLES,
     "docs/method.md": method.TABLES,
     "docs/reproduction.md": reproduction.TABLES,

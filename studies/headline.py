@@ -4,6 +4,7 @@ import functools
 from pathlib import Path
 
 import osrbench
+from osrbench.leaderboards.compare import named_entries
 from osrbench.leaderboards.rows import difference
 from osrbench.metrics.bootstrap import interval, replicates
 from osrbench.reports.wording import figure, gap
@@ -43,18 +44,11 @@ def published(board, embedder, detector, seed=0):
 @functools.cache
 def on_the_suite(embedder, detector):
     """An entry's row in the PAD-UFES-20 suite."""
-    tasks = sorted((BOARDS / "skin/pad-ufes-20").glob("*/board.json"))
-    folders = [published(task.parent, embedder, detector).folder for task in tasks]
-    rankings = osrbench.leaderboard(folders, columns=list(COLUMNS))
-    return max(rankings, key=lambda ranking: len(ranking.tasks)).entries[0]
+    return named_entries([f"{embedder} + {detector}"], BOARDS / "skin/pad-ufes-20")[0]
 
 
 def _name(entry):
     return "`{}` + `{}`".format(*entry)
-
-
-def _held_out(row):
-    return {cell.checked[0].record.protocol.options.unknown[0]: cell for cell in row.cells.values()}
 
 
 def headline():
@@ -62,17 +56,17 @@ def headline():
     yield "Entry", first, "Worst task", *others
     for entry in ENTRIES:
         row = on_the_suite(*entry)
-        name, cell = min(_held_out(row).items(), key=lambda task: task[1].figure.value)
+        worst, name = min((cell.value("near.oscr"), name) for name, cell in row.cells.items())
         first, *others = (figure(row.metrics[key]) for key in COLUMNS)
-        yield _name(entry), first, f"{100 * cell.figure.value:.1f} ({name})", *others
+        yield _name(entry), first, f"{100 * worst:.1f} ({name})", *others
 
 
 def by_class():
     entries, keys = (ENTRIES[0], ENTRIES[4]), ("near.oscr", "near.auroc", "near.ncs_at_mn5")
     yield "Held out", "Entry", *(COLUMNS[key] for key in keys)
-    for name in _held_out(on_the_suite(*entries[0])):
+    for name in on_the_suite(*entries[0]).cells:
         for entry in entries:
-            metrics = _held_out(on_the_suite(*entry))[name].metrics
+            metrics = on_the_suite(*entry).cells[name].metrics
             yield name * (entry == entries[0]), _name(entry), *(figure(metrics[k]) for k in keys)
 
 

@@ -38,7 +38,7 @@ def _bare(title: str) -> str:
     return "".join(title.split())
 
 
-def _entries(names: Sequence[str], board: Places) -> list[Mean]:
+def named_entries(names: Sequence[str], board: Places) -> list[Mean]:
     """Only the records of these entries are verified."""
     found, wanted = find(board), [*map(_bare, names)]
     titles = {f: " + ".join(method(load_record(f))) for fs in found.records.values() for f in fs}
@@ -80,5 +80,5 @@ def compare(first: Place, second: Place, board: Places | None = None) -> dict[st
                 ]
             )
         return differences(one_record(first), one_record(second))
-    ours, theirs = _entries([str(first), str(second)], board)
+    ours, theirs = named_entries([str(first), str(second)], board)
     return {key: difference(ours, theirs, key) for key in ours.keys}
