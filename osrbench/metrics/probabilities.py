@@ -31,15 +31,21 @@ def fit_calibration(logits: np.ndarray, labels: np.ndarray) -> dict[str, np.ndar
     centred = logits - logits.mean(1, keepdims=True, dtype=np.float64)
     spread = centred.std() or 1.0
     centred /= spread
-    targets = np.full(logits.shape, 1 / classes / (count + 1))
-    targets[np.arange(count), labels] += count / (count + 1)
+    # The targets enter the loss only through these sums, since each row of `centred` sums to 0.
+    trust = count / (count + 1)
+    of_labels = trust * centred[np.arange(count), labels].sum()
+    totals = np.r_[of_labels, trust * (np.bincount(labels, minlength=classes) + 1 / classes)]
+    work = np.empty_like(centred)
 
     def loss(parameters: np.ndarray) -> tuple[float, np.ndarray]:
         scale, offset = parameters[0], parameters[1:]
-        logs = _log_softmax(scale * centred + offset)
-        error = np.exp(logs) - targets
-        slope = np.r_[(error * centred).sum(), error.sum(0) + RIDGE * offset]
-        return (RIDGE * offset @ offset / 2 - (targets * logs).sum()) / count, slope / count
+        np.add(np.multiply(centred, scale, out=work), offset, out=work)
+        peaks = work.max(1, keepdims=True)
+        sums = np.exp(np.subtract(work, peaks, out=work), out=work).sum(1)
+        expected = np.r_[np.vecdot(work, centred) @ (1 / sums), (1 / sums) @ work + RIDGE * offset]
+        normalisers = peaks.sum() + np.log(sums).sum()
+        value = normalisers - parameters @ totals + RIDGE * offset @ offset / 2
+        return value / count, (expected - totals) / count
 
     start, bounds = np.r_[1.0, np.zeros(classes)], [(0, None), *[(None, None)] * classes]
     best = optimize.minimize(loss, start, jac=True, bounds=bounds, tol=1e-12).x
