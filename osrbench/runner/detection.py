@@ -11,8 +11,10 @@ from osrbench.contracts.detector import Detector
 from osrbench.contracts.features import Features
 from osrbench.contracts.plugin import Context
 from osrbench.errors import OsrbenchError
+from osrbench.threads import slices
 
 SPOT_CHECKS = 8
+RANKED_AT_ONCE = 4096
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,10 @@ def ask(detector: Detector, samples: Features) -> Answers:
         )
     if np.isnan(classes).any():
         raise OsrbenchError("classify gave NaN.")
-    return Answers(scores, np.lexsort((-samples.logits, -classes))[:, :3])
+    ranking = np.empty(classes[:, :3].shape, np.intp)
+    for rows in slices(len(samples), RANKED_AT_ONCE):
+        ranking[rows] = np.lexsort((-samples.logits[rows], -classes[rows]))[:, :3]
+    return Answers(scores, ranking)
 
 
 def require_independence(detector: Detector, samples: Features, answers: Answers) -> None:

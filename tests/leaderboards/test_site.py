@@ -106,6 +106,20 @@ def test_a_board_that_answers_comes_before_a_larger_suite_that_cannot(built):
     assert sorted([silent, board, suite], key=pages._place) == [suite, board, silent]
 
 
+def test_each_row_of_links_holds_the_members_of_one_suite_outermost_first(page, built):
+    names = ["a/b/c", "a/b", "z", "a/b/c/d", "a", "a/e"]
+    page.evaluate(
+        """async (names) => {
+          const listed = names.map((name) => ({ name, title: name, file: "index.html" }));
+          history.replaceState(null, "", "#a/b");
+          const rankings = { has: () => true, get: () => undefined };
+          (await import("main")).start(listed, rankings);
+        }""",
+        names,
+    )
+    expect(page.locator(".boards div")).to_have_text(["za", "be", "c"])
+
+
 def test_the_first_page_answers_from_the_largest_suite_and_each_task_leads_to_its_board(
     page, built
 ):

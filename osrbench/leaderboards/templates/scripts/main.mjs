@@ -8,10 +8,11 @@ const isWithin = (name, suite) => name.startsWith(`${suite}/`);
 
 /** A row of links for the outermost rankings, and one for the members of each suite on the way. */
 function Navigation({ listed, name }) {
-  const parentOf = (each) => listed.findLast((suite) => isWithin(each.name, suite.name))?.name;
-  const rows = [...Map.groupBy(listed, parentOf)].filter(
-    ([suite]) => !suite || suite === name || isWithin(name, suite),
-  );
+  const around = (each) => listed.map(({ name }) => name).filter((suite) => isWithin(each.name, suite));
+  const parentOf = (each) => d3.greatest(around(each), (suite) => suite.length) ?? "";
+  const rows = d3
+    .sort(Map.groupBy(listed, parentOf), ([suite]) => suite.length)
+    .filter(([suite]) => !suite || suite === name || isWithin(name, suite));
   const link = (suite, each) => {
     const current = each.name === name ? "page" : isWithin(name, each.name) ? "true" : undefined;
     const text = suite ? each.name.slice(suite.length + 1) : each.title;
