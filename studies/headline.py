@@ -1,6 +1,7 @@
 """The tables that sum up the published boards."""
 
 import functools
+from dataclasses import replace
 from pathlib import Path
 
 import osrbench
@@ -44,7 +45,8 @@ def published(board, embedder, detector, seed=0):
 @functools.cache
 def on_the_suite(embedder, detector):
     """An entry's row in the PAD-UFES-20 suite."""
-    return named_entries([f"{embedder} + {detector}"], BOARDS / "skin/pad-ufes-20")[0]
+    [row] = named_entries([f"{embedder} + {detector}"], BOARDS / "skin/pad-ufes-20")
+    return replace(row, keys=list(COLUMNS))
 
 
 def _name(entry):
@@ -56,9 +58,9 @@ def headline():
     yield "Entry", first, "Worst task", *others
     for entry in ENTRIES:
         row = on_the_suite(*entry)
-        worst, name = min((cell.value("near.oscr"), name) for name, cell in row.cells.items())
+        worst = row.cells[row.worst].figure.value
         first, *others = (figure(row.metrics[key]) for key in COLUMNS)
-        yield _name(entry), first, f"{100 * worst:.1f} ({name})", *others
+        yield _name(entry), first, f"{100 * worst:.1f} ({row.worst})", *others
 
 
 def by_class():
