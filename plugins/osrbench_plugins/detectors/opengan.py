@@ -39,8 +39,8 @@ class OpenGan(OnFeatures):
     """Training steps of 64 samples."""
     hidden: Count = 64
     """The width of the hidden layers."""
-    learning_rate: Positive = 0.01
-    """Adam's, for both networks."""
+    learning_rate: Positive = 0.003
+    """Adam's, for both networks. At 0.01 the training magnifies rounding errors."""
 
     def fit(self, train: osrbench.Features) -> None:
         random, width = np.random.default_rng(self.context.seed), train.embeddings.shape[1]
