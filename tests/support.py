@@ -18,7 +18,7 @@ import osrbench
 from osrbench.cli.app import main
 from osrbench.contracts import registry
 from osrbench.metrics.confusion import confusion
-from osrbench.records import store
+from osrbench.records import parquet, store
 from osrbench.records.entry import name_for
 
 ROOT = Path(__file__).parents[1]
@@ -153,10 +153,15 @@ def make_board(folder="boards/colours", detectors=("knn-radius",), **options):
     return board, osrbench.run(board=board, detector=detectors, embedder=Thumbnails)
 
 
+def illustrations(record):
+    found = {"projection": store.load_projection, "neighbours": store.load_neighbours}
+    return {n: parquet.encode(t) for n, load in found.items() if (t := load(record)) is not None}
+
+
 def forge(record, edit_fields=None, edit_scores=None, figures=True):
     """Edit a record as a careful cheat would: with hashes, name and figures made to agree."""
     fields, scores = record.model_dump(), osrbench.load_scores(record)
-    projection = store.load_projection(record)
+    tables = illustrations(record)
     scores = edit_scores(scores) if edit_scores else scores
     if figures:
         fields["metrics"] = osrbench.evaluate(scores)
@@ -166,4 +171,4 @@ def forge(record, edit_fields=None, edit_scores=None, figures=True):
     edited = osrbench.Record(**fields)
     fields["name"] = name_for(edited, edited.detector)
     shutil.rmtree(record.folder)
-    return store.write_record(record.folder.parent, *store.build_record(fields, scores, projection))
+    return store.write_record(record.folder.parent, *store.build_record(fields, scores, **tables))

@@ -17,6 +17,7 @@ from osrbench.features.source import describe_data
 from osrbench.metrics.probabilities import kept_columns
 from osrbench.metrics.protected import protection_column
 from osrbench.protocols.task import Task
+from osrbench.records import parquet
 from osrbench.records.provenance import libraries
 from osrbench.records.schema import FeaturesInfo, ProtocolInfo, Record, Setup
 from osrbench.records.store import FILES, build_record, checksum, write_record
@@ -87,8 +88,7 @@ def assess(model: Loaded, data: Labelled, group_by: str | None, out: Path) -> Re
     hashed = digest(checksum(about), data.manifest.fingerprint)
     train = pd.DataFrame({"label": np.array(classes)[model.train.labels]})
     parts = [("train", train, model.train), (task.sets(rows), rows, data.samples)]
-    record, files = build_record(
-        fields | {"features_hash": hashed}, scores.table, projected(parts, hashed)
-    )
+    fields["features_hash"], picture = hashed, parquet.encode(projected(parts, hashed))
+    record, files = build_record(fields, scores.table, projection=picture)
     refuse(foreign(out / record.name, FILES))
     return write_record(out, record, files)

@@ -80,7 +80,7 @@ def _write(
             f"The embedder saves a pickle ({a_few(pickles)}), and a model holds none."
         )
     fields, scores = score(experiment, folds, detector, DetectorInfo(**describe(detector)), {})
-    record, _ = build_record(fields, scores, b"")
+    record, _ = build_record(fields, scores, projection=b"")
     layout.write_features(folder, "train", folds[0].train)
     layout.write_features(folder, "validation", folds[0].validation)
 

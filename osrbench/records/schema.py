@@ -203,7 +203,8 @@ class Record(Setup):
     scores_hash: Hash = Field(description="Of the file scores.parquet.")
     projection_hash: Hash = Field(description="Of the file projection.parquet.")
     probabilities_hash: Hash | None = Field(None, description="Of probabilities.parquet, if any.")
-    projection_shared: bool = Field(False, description="Whether those two files are the board's.")
+    neighbours_hash: Hash | None = if_any(None, "Of neighbours.parquet, if any.")
+    projection_shared: bool = Field(False, description="Whether those three files are the board's.")
     checksum: Hash | None = Field(None, description="Of the other fields; not in version 1.")
 
     _folder: Path = PrivateAttr()

@@ -14,7 +14,7 @@ from osrbench.records.schema import Record
 from osrbench.storage import atomic, cache
 from osrbench.storage.hashing import digest
 
-TABLES = ("scores", "projection", "probabilities")
+TABLES = ("scores", "projection", "probabilities", "neighbours")
 FILES = ("record.json", *(f"{name}.parquet" for name in TABLES))
 MOST_JSON_BYTES = 100_000_000
 SCORES: dict[str, type] = {
@@ -23,16 +23,16 @@ SCORES: dict[str, type] = {
 }
 PROBABILITIES: dict[str, type] = {"confidence": float, "borne_out": bool, "brier": float}
 PROJECTION: dict[str, type] = {"set": str, "label": str, "x": float, "y": float}
+NEIGHBOURS: dict[str, type] = {"fold": int, "id": str, "neighbour": str}
 
 
 def build_record(
-    fields: dict[str, Any], scores: pd.DataFrame, projection: pd.DataFrame | bytes
+    fields: dict[str, Any], scores: pd.DataFrame, **encoded: bytes
 ) -> tuple[Record, dict[str, bytes]]:
     """The record, and the encoded tables that it holds the hashes of."""
-    points = projection if isinstance(projection, bytes) else parquet.encode(projection)
     # These columns are the same for every detector, so a board keeps them once.
     apart = [name for name in scores if name in PROBABILITIES or str(name).startswith(PREFIX)]
-    files = {"scores": parquet.encode(scores.drop(columns=apart)), "projection": points}
+    files = {"scores": parquet.encode(scores.drop(columns=apart)), **encoded}
     files |= {"probabilities": parquet.encode(scores[apart])} if apart else {}
     hashes = {f"{name}_hash": hashlib.sha256(data).hexdigest() for name, data in files.items()}
     record = Record.model_validate(fields | hashes)
@@ -50,12 +50,17 @@ def shared_projection(records: Path, features_hash: str) -> Path:
     return records.absolute().parent / "projections" / f"{features_hash[:16]}.parquet"
 
 
+def _hash(record: Record, name: str) -> str | None:
+    hashed: str | None = getattr(record, f"{name}_hash")
+    return hashed
+
+
 def _shared(record: Record, name: str, records: Path) -> Path | None:
     if name == "scores" or not record.projection_shared:
         return None
     if name == "projection":
         return shared_projection(records, record.features_hash)
-    return records.absolute().parent / name / f"{record.probabilities_hash!s:.16}.parquet"
+    return records.absolute().parent / name / f"{_hash(record, name)!s:.16}.parquet"
 
 
 def write_record(out: Path, record: Record, files: dict[str, bytes]) -> Record:
@@ -104,7 +109,7 @@ def _has_probabilities(record: Record) -> bool:
 def _checked(record: Record, name: str) -> tuple[bytes, Path]:
     path = _path(record, name)
     data = parquet.read_bytes(path) if path.is_file() else b""
-    if hashlib.sha256(data).hexdigest() != getattr(record, f"{name}_hash"):
+    if hashlib.sha256(data).hexdigest() != _hash(record, name):
         raise OsrbenchError(f"{path} is missing or changed. Run again with --overwrite.")
     return data, path
 
@@ -116,6 +121,7 @@ def load_intact(path: Path) -> Record:
     if _has_probabilities(record):
         _checked(record, "probabilities")
     load_projection(record)
+    load_neighbours(record)
     return record
 
 
@@ -134,12 +140,19 @@ def load_scores(record: Record) -> pd.DataFrame:
     return pd.concat([scores, chances], axis=1)
 
 
-def load_projection(record: Record) -> pd.DataFrame | None:
-    """Some of the first fold's embeddings on their two principal components.
-
-    A record that was copied off its board has left them behind.
-    """
-    if record.projection_shared and not _path(record, "projection").exists():
+def _illustration(record: Record, name: str, columns: dict[str, type]) -> pd.DataFrame | None:
+    """No figure rests on these, and a record that was copied off its board has left them behind."""
+    if not _hash(record, name) or (record.projection_shared and not _path(record, name).exists()):
         return None
-    data, path = _checked(record, "projection")
-    return parquet.decode(data, PROJECTION, path)
+    data, path = _checked(record, name)
+    return parquet.decode(data, columns, path)
+
+
+def load_projection(record: Record) -> pd.DataFrame | None:
+    """Some of the first fold's embeddings on their two principal components."""
+    return _illustration(record, "projection", PROJECTION)
+
+
+def load_neighbours(record: Record) -> pd.DataFrame | None:
+    """The ids of each test image's nearest training images, nearest first."""
+    return _illustration(record, "neighbours", NEIGHBOURS)

@@ -17,7 +17,13 @@ from osrbench.metrics.figures import Figures
 from osrbench.records import checks, referrals
 from osrbench.records.entry import name_for, prefix
 from osrbench.records.schema import Record, Setup
-from osrbench.records.store import checksum, load_projection, load_record, load_scores
+from osrbench.records.store import (
+    checksum,
+    load_neighbours,
+    load_projection,
+    load_record,
+    load_scores,
+)
 from osrbench.storage import cache
 from osrbench.storage.hashing import digest
 
@@ -145,6 +151,7 @@ def verify_record(
         record = referrals.checkable(record, table)
         stage(referrals.problems(record, table))
         load_projection(record)
+        load_neighbours(record)
         stage(checks.metrics(record, _evaluated(record, table, depth), record.metrics))
     stage([] if _is_unedited(stated) else [EDITED])
     verified = VerifiedRecord(record)

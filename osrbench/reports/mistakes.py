@@ -17,6 +17,7 @@ from osrbench.metrics.protected import members
 from osrbench.records.cells import text_cell
 from osrbench.records.referrals import referred
 from osrbench.records.schema import Record
+from osrbench.records.store import load_neighbours
 from osrbench.reports import originals
 
 PROTECTED, UNKNOWN, REJECTED, WRONG = KINDS = (
@@ -26,22 +27,28 @@ PROTECTED, UNKNOWN, REJECTED, WRONG = KINDS = (
     "wrong class",
 )
 """A sample's mistake is the first of these that applies."""
-WORST, MOST_PROTECTED = 12, 240
+WORST, MOST_PROTECTED, MOST_NEIGHBOURS = 12, 240, 3
 GALLERIES = {
     PROTECTED: ("Samples of a protected class, neither named nor referred", MOST_PROTECTED),
     UNKNOWN: ("Held-out samples that were accepted, the least novel first", WORST),
     REJECTED: ("Known samples that were rejected, the most novel first", WORST),
 }
-THUMBNAIL = 192
+THUMBNAIL, NEIGHBOUR = 192, 96
 NUMBER = re.compile(r"-?\d+([.,]\d+)?")
 
 
 class Picture(NamedTuple):
     id: str
     label: str
-    predicted: str
     jpeg: str
     """In base 64."""
+
+
+class Case(NamedTuple):
+    picture: Picture
+    predicted: str
+    nearest: list[Picture]
+    """Of the training images."""
 
 
 def mistakes(record: Record, scores: pd.DataFrame) -> pd.DataFrame:
@@ -81,22 +88,41 @@ def spreadsheet(table: pd.DataFrame, manifest: Manifest | None) -> bytes:
     return table.to_csv(index=False, lineterminator="\n").encode("utf-8-sig")
 
 
-def _thumbnail(source: decode.Source) -> str:
-    image = decode.read(source, THUMBNAIL)
-    image.thumbnail((THUMBNAIL, THUMBNAIL))
+def _thumbnail(source: decode.Source, size: int) -> str:
+    image = decode.read(source, size)
+    image.thumbnail((size, size))
     image.info.clear()  # a camera's comments may name the patient
     image.save(stream := io.BytesIO(), "JPEG", quality=85)
     return base64.b64encode(stream.getvalue()).decode()
 
 
-def galleries(table: pd.DataFrame, manifest: Manifest) -> Iterator[tuple[str, list[Picture]]]:
-    """A caption and pictures for each kind of mistake. Far sets are never shown."""
+def _nearest(record: Record, rows: pd.DataFrame) -> dict[str, list[str]]:
+    """For each id, in the fold of its row."""
+    if (neighbours := load_neighbours(record)) is None:
+        return {}
+    pairs = neighbours.merge(rows[["fold", "id"]]).groupby("id")["neighbour"]
+    return {str(name): list(ids.head(MOST_NEIGHBOURS)) for name, ids in pairs}
+
+
+def galleries(
+    record: Record, table: pd.DataFrame, manifest: Manifest
+) -> Iterator[tuple[str, list[Case]]]:
+    """A caption and cases for each kind of mistake. Far sets are never shown."""
     if isinstance(manifest, ArrayManifest):
         raise OsrbenchError(f"{manifest.name} holds no images. Leave out --images.")
-    sources = {s.id: s.image for s in manifest.samples if s.image is not None}
+    samples = {s.id: (s.label, s.image) for s in manifest.samples if s.image is not None}
+
+    def picture(name: str, size: int) -> Picture:
+        label, source = samples[name]
+        return Picture(name, label, _thumbnail(source, size))
+
     ours = table[table["set"].isin(["known", "near"])]
     for kind, (caption, most) in GALLERIES.items():
         rows = ours[ours["mistake"] == kind].drop_duplicates("id")
-        shown = rows[["id", "label", "predicted"]].head(most).to_numpy()
-        if pictures := [Picture(i, label, to, _thumbnail(sources[i])) for i, label, to in shown]:
-            yield f"{caption} ({len(pictures):,} of {len(rows):,})", pictures
+        nearest, cases = _nearest(record, rows.head(most)), []
+        for name, predicted in rows[["id", "predicted"]].head(most).to_numpy():
+            # Another copy of a public dataset may lack a training image.
+            beside = [picture(each, NEIGHBOUR) for each in nearest.get(name, ()) if each in samples]
+            cases.append(Case(picture(name, THUMBNAIL), predicted, beside))
+        if cases:
+            yield f"{caption} ({len(cases):,} of {len(rows):,})", cases

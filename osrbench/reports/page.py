@@ -60,7 +60,7 @@ def report(
         referrals=referrals.sentences(record),
         headline=tables.headline(record),
         counts=tables.counts(record, scores, added),
-        galleries=list(mistakes.galleries(wrong, manifest)) if images and manifest else [],
+        galleries=list(mistakes.galleries(record, wrong, manifest)) if images and manifest else [],
         plots=[(p, base64.b64encode(drawing.render(p.draw, "svg")).decode()) for p in pictures],
     )
     written = {out: page.encode()}

@@ -12,6 +12,7 @@ from osrbench.leaderboards.board import FIXED_THRESHOLD
 from osrbench.records import parquet
 from osrbench.records.schema import Record
 from osrbench.records.store import FILES, build_record, shared_projection, write_record
+from osrbench.runner.nearest import nearest_training
 from osrbench.runner.placing import Placement
 from osrbench.runner.planning import Experiment
 from osrbench.runner.projection import projection
@@ -39,13 +40,16 @@ def complete(
     refuse([problem for folder in replaced for problem in foreign(folder, FILES)])
     with timed(timings, "embedder"):
         folds = experiment.features()
-    points = _points(experiment, folds, max(placements, key=lambda each: each.on_board))
+    first = max(placements, key=lambda each: each.on_board)
+    tables = {"projection": _points(experiment, folds, first)}
+    if experiment.setup.source.origin != "supplied":
+        tables["neighbours"] = parquet.encode(nearest_training(experiment.source.task, folds))
     records = []
     for each in progress(placements, "Detectors"):
         try:
             fields, scores = score(experiment, folds, each.detector, each.about, dict(timings))
             fields |= {"name": each.folder.name, "projection_shared": each.on_board}
-            record, files = build_record(fields, scores, points)
+            record, files = build_record(fields, scores, **tables)
             refuse([FIXED_THRESHOLD] if experiment.board and record.fixed_thresholds else [])
         except (Exception, SystemExit) as error:
             failures.append(f"{each.about.name} failed: {explain(error)}")

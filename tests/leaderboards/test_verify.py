@@ -17,7 +17,7 @@ from osrbench import OsrbenchError
 from osrbench.leaderboards import verify
 from osrbench.records import parquet, store
 from osrbench.records.verify import first_version_name
-from tests.support import ROOT, Thumbnails, cli, forge, make_board
+from tests.support import ROOT, Thumbnails, cli, forge, illustrations, make_board
 
 
 @pytest.fixture(scope="module")
@@ -237,7 +237,7 @@ def test_a_board_without_its_uncaught_far_samples_fails(record):
 
 def copy_of(record, **changes):
     fields = record.model_dump() | changes
-    built = store.build_record(fields, osrbench.load_scores(record), store.load_projection(record))
+    built = store.build_record(fields, osrbench.load_scores(record), **illustrations(record))
     return store.write_record(record.folder.parent, *built)
 
 

@@ -1,6 +1,7 @@
 import base64
 import io
 import re
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,9 @@ from PIL import Image
 
 import osrbench
 from osrbench.reports import drawing, tables
-from tests.support import cli, make_outputs, photo_table, quick_run
+from osrbench.reports.mistakes import mistakes
+from osrbench.runner.planning import plan
+from tests.support import Thumbnails, cli, make_outputs, photo_table, quick_run
 
 
 @pytest.fixture(autouse=True)
@@ -62,6 +65,39 @@ def test_images_are_shown_only_when_asked_for_and_are_those_of_the_mistakes(reco
             Image.open(photos / name) as real,
         ):
             assert np.mean(ours, (0, 1)) == pytest.approx(np.mean(real, (0, 1)), abs=3)
+
+
+def test_each_mistake_comes_with_its_nearest_training_images_of_its_own_fold(record):
+    page = osrbench.report(record, "r.html", dataset="t.csv", images=True).read_text()
+    options = {"dataset": "t.csv:label=finding", "unknown": "grey", "folds": 2}
+    source = plan(options | {"embedder": Thumbnails}).source
+    folds = (
+        mistakes(record, osrbench.load_scores(record)).drop_duplicates("id").set_index("id").fold
+    )
+    cases = page.split("<figure>")[1:]
+    for case in cases[: record.protections[0].missed]:
+        name = re.search("<small>(.*?)<", case)[1]
+        fold = source.features(folds[name])
+        train, test = (source.task.rows(folds[name], part) for part in ("train", "test"))
+        apart = fold.train.embeddings - fold.test.embeddings[test.id == name]
+        expected = train.iloc[np.linalg.norm(apart, axis=1).argsort()[:3]]
+        shown = re.findall(r'title="(.*?)".*?<small>(.*?)<', case)
+        assert shown == list(zip(expected.id, expected.label, strict=True))
+    assert page.count("Training image") == 3 * len(cases) > 0
+    (record.folder / "neighbours.parquet").write_bytes(b"")
+    assert (
+        "neighbours.parquet is missing or changed" in cli("verify", record.folder, status=1).stderr
+    )
+
+
+def test_a_record_that_has_left_its_boards_neighbours_behind_says_so(photos):
+    board = osrbench.new_board("board", photos, unknown="grey")
+    records = osrbench.run(board=board, detector=["msp", "energy"], embedder=Thumbnails)
+    assert len(list(Path("board/neighbours").iterdir())) == 1
+    copy = shutil.copytree(records[0].folder, f"elsewhere/{records[0].name}")
+    for folder, listed in ((records[0].folder, True), (copy, False)):
+        page = osrbench.report(folder, "r.html", dataset=photos, images=True).read_text()
+        assert ("Training image" in page, "does not list" in page) == (listed, not listed)
 
 
 def test_other_data_than_the_records_is_refused(record, photos):
