@@ -64,13 +64,19 @@ class Enrolment:
         self.old, self.means = old, _means(points, enrolled.labels)
         # A mean of n samples lies off its class's centre, which adds 1/n to a squared distance.
         self.excess = old.own.mean() / counts
-        apart = _distances(points, self.means) * np.eye(len(counts))[enrolled.labels]
-        left_out = apart.max(0) * (counts / np.maximum(counts - 1, 1)) ** 2
-        self.reach = np.maximum(np.quantile(old.own, REACH) * (1 + 1 / counts), left_out)
+        sizes, rows = counts[enrolled.labels], np.arange(len(points))
+        apart = _distances(points, self.means)[rows, enrolled.labels]
+        left_out = apart * (sizes / np.maximum(sizes - 1, 1)) ** 2  # from the others' mean
+        self.reach = np.quantile(old.own, REACH) * (1 + 1 / counts)
+        np.maximum.at(self.reach, enrolled.labels, left_out)
 
-        margins = np.where(at_stake, self._margins(old.points).max(1), 0)
+        # Features that were trained on the old classes draw new samples to their means. So the bar
+        # may fall below zero, but no further than the enrolled samples themselves need.
+        own = _distances(points, old.means).min(1) - left_out
+        needed = (own + old.own.mean() / np.maximum(sizes - 1, 1)).min(initial=0)
+        margins = np.where(at_stake, self._margins(old.points).max(1), needed)
         allowed = max(int(COST * (len(margins) + 1)) - 1, 0)
-        self.bar = max(np.sort(margins)[-1 - allowed], 0)
+        self.bar = max(np.sort(margins)[-1 - allowed], needed)
         """The margin that takes a sample."""
 
     def _margins(self, points: np.ndarray) -> np.ndarray:

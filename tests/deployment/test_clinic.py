@@ -75,6 +75,20 @@ def test_ten_samples_teach_a_class_at_little_cost(detector):
     assert (file_digests(model.folder), model.classes) == (files, ["mel", "nev", "sek"])
 
 
+@pytest.mark.parametrize(("offset", "least", "most"), [(1.5, 0.3, 0.08), (30, 0.99, 0)])
+def test_a_class_among_the_old_ones_is_learnt_and_one_apart_costs_nothing(offset, least, most):
+    """Trained features often put a new class's samples beside those of several old classes."""
+    site("tight.npz", spread=0.4)
+    model = osrbench.Model(osrbench.export("tight.npz", "msp", unknown="rare", out="model"))
+    points, labels = site("fresh.npz", seed=1, spread=0.4)
+    old = points[labels != "rare"]
+    new = old + offset * np.eye(8)[7]
+    more = model.enrol("odd", new[:10])
+    recall, cost = (np.mean([p.predicted == "odd" for p in more.predict(x)]) for x in (new, old))
+    assert recall > least
+    assert cost <= most
+
+
 def test_enrolling_from_the_command_line_adds_to_a_new_folder():
     exported(protect="rare")
     site("ten.npz", 40, seed=2, keep=slice(3, None, 4))
