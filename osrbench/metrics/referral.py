@@ -130,8 +130,8 @@ class Referral:
         columns = ("confidence", "borne_out", "brier")
         confidence, borne_out, brier = (table.scores[name].to_numpy()[rows] for name in columns)
         terms = (calibration_errors(confidence, borne_out), brier, np.ones(len(brier)))
-        by_group = np.array([np.bincount(table.groups[0][rows], t, len(weights)) for t in terms])
-        error, squared, total = by_group @ weights
+        groups, places = np.unique(table.groups[0][rows], return_inverse=True)
+        error, squared, total = np.array([np.bincount(places, t) for t in terms]) @ weights[groups]
         return {"ece": error / total, "brier": squared / total}
 
     def figures(

@@ -103,14 +103,13 @@ class Tally(Running):
         """The sum, over the others, of their share among all that score as high or higher."""
         starts = np.flatnonzero(np.diff(others.scores, prepend=-np.inf))
         bounds, total = np.append(starts, others.count), np.zeros(len(self._rounds))
+        below = self.scores.searchsorted(others.scores[starts])
         for part in slices(len(starts), CACHED_CELLS // len(total)):
-            edges = bounds[part.start : part.stop + 1]
-            caught = others._before[-1] - others.rows(edges)
-            alarms = self._before[-1] - self.rows(
-                self.scores.searchsorted(others.scores[edges[:-1]])
-            )
-            shares = caught[:-1] / np.maximum(alarms + caught[:-1], 1)
-            total += (shares * (caught[:-1] - caught[1:])).sum(0)
+            caught = others._before[-1] - others.rows(bounds[part.start : part.stop + 1])
+            called = self._before[-1] - self.rows(below[part])
+            called += caught[:-1]
+            shares = caught[:-1] / np.maximum(called, 1, out=called)
+            total += _dot(shares, caught[:-1] - caught[1:])
         return total
 
 

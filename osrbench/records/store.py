@@ -1,5 +1,6 @@
 """Write and read a record's folder."""
 
+import functools
 import hashlib
 from pathlib import Path
 from typing import Any
@@ -114,6 +115,19 @@ def _checked(record: Record, name: str) -> tuple[bytes, Path]:
     return data, path
 
 
+@functools.lru_cache(maxsize=len(TABLES))
+def _decoded_once(data: bytes, path: Path, columns: frozendict[str, type]) -> pd.DataFrame:
+    return parquet.decode(data, columns, path)
+
+
+def _table(record: Record, name: str, columns: dict[str, type]) -> pd.DataFrame:
+    """A file that a board's records share is hashed for each of them, and decoded once."""
+    data, path = _checked(record, name)
+    if path.parent == record.folder:
+        return parquet.decode(data, columns, path)
+    return _decoded_once(data, path, frozendict(columns)).copy(deep=False)
+
+
 def load_intact(path: Path) -> Record:
     """A record whose tables have been checked against their hashes."""
     record = load_record(path)
@@ -127,15 +141,14 @@ def load_intact(path: Path) -> Record:
 
 def load_scores(record: Record) -> pd.DataFrame:
     """One row for each validation and test sample and fold."""
-    data, path = _checked(record, "scores")
     attributes = {f"attribute.{name}": str for name in record.dataset.breakdowns}
-    scores = parquet.decode(data, SCORES | attributes, path)
+    scores = _table(record, "scores", SCORES | attributes)
     if not _has_probabilities(record):
         return scores
-    data, path = _checked(record, "probabilities")
     protected = {each.column: float for each in record.protections}
-    chances = parquet.decode(data, PROBABILITIES | protected, path)
+    chances = _table(record, "probabilities", PROBABILITIES | protected)
     if len(chances) != len(scores):
+        path = _path(record, "probabilities")
         raise OsrbenchError(f"{path} must have a row for each row of the record's scores.")
     return pd.concat([scores, chances], axis=1)
 
@@ -144,8 +157,7 @@ def _illustration(record: Record, name: str, columns: dict[str, type]) -> pd.Dat
     """No figure rests on these, and a record that was copied off its board has left them behind."""
     if not _hash(record, name) or (record.projection_shared and not _path(record, name).exists()):
         return None
-    data, path = _checked(record, name)
-    return parquet.decode(data, columns, path)
+    return _table(record, name, columns)
 
 
 def load_projection(record: Record) -> pd.DataFrame | None:
