@@ -14,7 +14,7 @@ from osrbench.contracts.features import Features
 from osrbench.contracts.plugin import Context
 from osrbench.datasets.images import Images
 from osrbench.errors import OsrbenchError, a_few
-from osrbench.features.source import valid_features
+from osrbench.features.validity import valid_features
 from osrbench.storage.pickles import pickles_in
 from osrbench.training.classifier import Classifier
 

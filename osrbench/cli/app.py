@@ -1,6 +1,7 @@
 """The `osrbench` program."""
 
 import errno
+import gc
 import os
 import sys
 from typing import Annotated
@@ -49,6 +50,7 @@ def _program(
 
 def main(arguments: list[str] | None = None) -> None:
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    gc.set_threshold(50_000)  # collecting takes a tenth of the time of importing torch
     try:
         app(arguments, prog_name="osrbench")
     except (OsrbenchError, OSError) as error:

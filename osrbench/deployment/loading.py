@@ -13,13 +13,15 @@ from osrbench.contracts.plugin import Context
 from osrbench.deployment import layout
 from osrbench.deployment.decisions import Decider
 from osrbench.deployment.enrolment import OldClasses
-from osrbench.deployment.forms import FormReader
 from osrbench.deployment.reading import ArrayReader, ImageReader
 from osrbench.errors import OsrbenchError, refuse
 from osrbench.metrics.probabilities import fit_calibration
 from osrbench.runner.detection import ask, fitted
 from osrbench.runner.machine import choose_context
 from osrbench.storage.hashing import plain
+lazy from osrbench.deployment.forms import FormReader
+
+type Reader = ImageReader | ArrayReader | FormReader
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,7 @@ class Loaded:
     train: Features
     validation: Features
     decider: Decider
-    read: ImageReader | ArrayReader | FormReader
+    read: Reader
 
 
 def _drift(about: layout.Description, detector: Detector, validation: Features) -> float:

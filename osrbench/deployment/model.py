@@ -8,15 +8,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from osrbench.contracts.request import REJECT_RATE, DatasetSpec, Request
-from osrbench.deployment import assessment, revising
-from osrbench.deployment.labelled import labelled
 from osrbench.deployment.loading import load
 from osrbench.deployment.reading import Batch, Inputs
 from osrbench.errors import OsrbenchError, refuse
 from osrbench.records.schema import Record
-from osrbench.runner.placing import RESULTS
 from osrbench.storage import atomic
+from osrbench.storage.outputs import RESULTS
 from osrbench.storage.paths import expanded
+lazy from osrbench.deployment import assessment, revising
+lazy from osrbench.deployment.labelled import labelled
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
+lazy import pandas as pd
 
 from osrbench.contracts.embedder import Embedder
 from osrbench.contracts.features import HEAD, Features
@@ -19,7 +19,7 @@ from osrbench.datasets.spelling import as_spelt
 from osrbench.deployment.layout import Description
 from osrbench.errors import OsrbenchError, a_few, collecting, refuse
 from osrbench.features.probe import with_head
-from osrbench.features.source import valid_features, well_formed
+from osrbench.features.validity import valid_features, well_formed
 from osrbench.storage.paths import expanded
 
 BATCH = 256

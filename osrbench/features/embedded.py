@@ -18,7 +18,8 @@ from osrbench.datasets.images import Images, decoder_version
 from osrbench.datasets.manifest import Manifest
 from osrbench.errors import OsrbenchError
 from osrbench.features.outliers import Outliers
-from osrbench.features.source import USUAL_ARRAYS, FoldFeatures, Local, valid_features
+from osrbench.features.source import USUAL_ARRAYS, FoldFeatures, Local
+from osrbench.features.validity import valid_features
 from osrbench.protocols.data import Data
 from osrbench.records.entry import MAY_HAVE_SEEN
 from osrbench.records.provenance import core_hash, describe, libraries

@@ -9,7 +9,7 @@ import warnings
 from collections.abc import Sequence
 
 import numpy as np
-import pandas as pd
+lazy import pandas as pd
 lazy from sklearn.exceptions import ConvergenceWarning
 lazy from sklearn.linear_model import LogisticRegression
 

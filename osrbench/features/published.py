@@ -18,7 +18,8 @@ from osrbench.contracts.plugin import Context
 from osrbench.datasets.source import Download
 from osrbench.errors import OsrbenchError, refuse, suggest
 from osrbench.features.probe import with_head
-from osrbench.features.source import About, FoldFeatures, Source, well_formed
+from osrbench.features.source import About, FoldFeatures, Source
+from osrbench.features.validity import well_formed
 from osrbench.protocols.task import Task
 from osrbench.records.schema import FeaturesInfo, Hash, Strict
 from osrbench.records.store import read_json

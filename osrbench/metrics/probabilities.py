@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 import numpy as np
-import pandas as pd
+lazy import pandas as pd
 lazy from scipy import optimize
 
 BINS = 10

@@ -4,18 +4,18 @@ import io
 from collections.abc import Mapping
 from pathlib import Path
 
-import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
-import pyarrow.parquet as pq
+lazy import pandas as pd
+lazy import pyarrow as pa
+lazy import pyarrow.compute as pc
+lazy import pyarrow.parquet as pq
 
 from osrbench.errors import OsrbenchError, a_few
 
 MOST_ROWS = 20_000_000
 MOST_BYTES = 2_000_000_000
 """Of a file, and of the text in it once unpacked."""
-TYPES = {str: pa.string(), int: pa.int64(), float: pa.float64(), bool: pa.bool_()}
-WIDENED = ((pa.large_string(), pa.string()), (pa.float32(), pa.float64()))
+TYPES = {str: "string", int: "int64", float: "double", bool: "bool"}
+WIDENED = {("large_string", "string"), ("float", "double")}
 
 
 def encode(table: pd.DataFrame) -> bytes:
@@ -49,7 +49,7 @@ def _unpacked(data: bytes, columns: Mapping[str, type]) -> pa.Table:
         raise ValueError(f"its columns must be {a_few(columns, 20)}")
     schema = pa.schema([(name, TYPES[columns[name]]) for name in found.names])
     for ours, theirs in zip(schema, found, strict=True):
-        if theirs.type != ours.type and (theirs.type, ours.type) not in WIDENED:
+        if theirs.type != ours.type and (str(theirs.type), str(ours.type)) not in WIDENED:
             raise ValueError(f"the column {ours.name} must hold {ours.type}")
     # A long text that many rows repeat stays one text until its total size is known.
     text = [name for name, kind in columns.items() if kind is str]

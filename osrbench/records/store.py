@@ -5,8 +5,8 @@ import hashlib
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
 from pydantic import BaseModel, ValidationError
+lazy import pandas as pd
 
 from osrbench.errors import OsrbenchError, not_a
 from osrbench.metrics.protected import PREFIX

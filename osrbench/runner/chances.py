@@ -5,13 +5,13 @@ from pathlib import Path
 
 import numpy as np
 
-from osrbench.features.source import FoldFeatures
 from osrbench.metrics import probabilities
 from osrbench.metrics.probabilities import Calibration, fit_calibration
 from osrbench.metrics.protected import members, protection_column
 from osrbench.records.precision import cut
 from osrbench.storage import cache
 from osrbench.storage.hashing import digest, file_digest
+lazy from osrbench.features.source import FoldFeatures
 
 CHANCE_BITS = 6
 """Steps of under 2%. A threshold is such a step, so cutting changes no referral."""

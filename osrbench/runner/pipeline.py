@@ -16,11 +16,12 @@ from osrbench.leaderboards.board import load_board
 from osrbench.records.schema import Record
 from osrbench.records.verify import verify_record
 from osrbench.runner.completion import complete
-from osrbench.runner.placing import RESULTS, destination, place
+from osrbench.runner.placing import destination, place
 from osrbench.runner.planning import GROUPS, Experiment, choose_detectors, plan, unmet_needs
 from osrbench.runner.scoring import timed
 from osrbench.runner.variants import passed_over, variants
 from osrbench.storage import atomic, cache
+from osrbench.storage.outputs import RESULTS
 
 REPEATABLE = ("embedder", "features", "seed")
 

@@ -14,9 +14,8 @@ from osrbench.records.schema import DetectorInfo, Record
 from osrbench.records.store import load_record
 from osrbench.runner.planning import Experiment
 from osrbench.storage.hashing import digest
+from osrbench.storage.outputs import RESULTS
 from osrbench.storage.paths import expanded
-
-RESULTS = Path("results")
 
 
 @dataclass(frozen=True)

@@ -38,6 +38,13 @@ def test_one_more_knn_detector_imports_no_torch():
     assert not imported(*common, "knn-probability") & {"torch", "timm", "sklearn"}
 
 
+def test_predicting_from_a_photo_imports_no_table_library(photos):
+    osrbench.export(photos, "knn-fusion", embedder=TINY, unknown="grey", out="model")
+    modules = imported("predict", "model", photos / "red/0.png")
+    assert "torch" in modules
+    assert not modules & {"pandas", "pyarrow", "sklearn"}
+
+
 def test_all_detectors_are_ranked_and_a_failure_is_named(site):
     install(site, "noisy", NOISY, detectors={"noisy": "Noisy"})
     assert "[bold]markup[/]" in cli("list", "detectors").stdout
