@@ -1,6 +1,7 @@
 """From records to the files of a leaderboard."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from osrbench.errors import OsrbenchError, refuse, suggest
@@ -81,7 +82,8 @@ def leaderboard(
     if check and out is None:
         raise OsrbenchError("--check needs the folder to check. Add --out.")
     refuse([] if out is None else outputs.misplaced(expanded(out)))
-    if not (rankings := _ranked(places, "cached", View.of(rank_by, columns, top))):
+    view = replace(View.of(rank_by, columns, top), curves=out is not None and "html" in formats)
+    if not (rankings := _ranked(places, "cached", view)):
         raise OsrbenchError("There is no record to rank. Add one with osrbench run --board.")
     if out is not None:
         files = _files(rankings, expanded(out), formats, repository)

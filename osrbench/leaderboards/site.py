@@ -13,7 +13,7 @@ import jinja2
 from osrbench.errors import OsrbenchError
 from osrbench.leaderboards.formats import GENERATED
 from osrbench.leaderboards.ranking import Standings
-from osrbench.leaderboards.site_content import Content, Writers
+from osrbench.leaderboards.site_content import Writers, content
 
 PAGE, DATA = "index.html", "site.js"
 IN_PAGE = 3_000_000
@@ -69,11 +69,11 @@ def files(
     rankings: Sequence[Standings], out: Path, tables: Writers, repository: str | None = None
 ) -> dict[Path, str]:
     """The site's files, below `out`. `tables` writes each kind of download, by its suffix."""
-    header, content = links(out, repository), Content(tables)
+    header = links(out, repository)
     by_size = sorted(rankings, key=_place)
     in_page, apart, room = [], {}, IN_PAGE
     for standings in by_size:
-        script = f"rankings.set({_json(standings.name)}, {_json(content.of(standings))});"
+        script = f"rankings.set({_json(standings.name)}, {_json(content(standings, tables))});"
         if len(script) <= room:
             in_page.append(script)
             room -= len(script)

@@ -1,7 +1,6 @@
 """What the site shows of a ranking, as JSON values. Every figure is computed and worded here."""
 
 import base64
-import functools
 import shlex
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
@@ -11,7 +10,6 @@ import numpy as np
 from osrbench.leaderboards import glossary, summary
 from osrbench.leaderboards.ranking import Standings
 from osrbench.leaderboards.rows import Mean, Row, difference
-from osrbench.leaderboards.verify import BoardRecord
 from osrbench.metrics import catalogue
 from osrbench.metrics.means import over_tasks
 from osrbench.records.schema import Metric
@@ -20,8 +18,6 @@ from osrbench.reports import curves, wording
 type Json = dict[str, Any]
 type Writers = Mapping[str, Callable[[Standings], str]]
 
-SHARES = np.linspace(0, 1, 41) ** 2
-"""Where curves are read: densest at the low rates, at which detectors are used."""
 KINDS = ("roc", "oscr")
 
 
@@ -100,88 +96,75 @@ def _compared_on(standings: Standings) -> list[str]:
     return ["--board", standings.path or "."] if standings.path or means else []
 
 
-class Content:
-    """One serves all rankings, so that a suite and its boards read each record once."""
+def _curves(row: Row, sets: Sequence[str]) -> list[Any]:
+    """By set and kind, in thousandths, and as the same mean as the row's figures."""
+    by_task = [
+        np.mean([[c.curves()[name] for name in sets] for c in cell.checked], 0).ravel()
+        for cell in row.cells.values()
+    ]
+    mean = over_tasks(by_task, [task.dataset for task in row.tasks.values()])
+    return (1000 * mean).round().astype(int).reshape(len(sets), len(KINDS), -1).tolist()
 
-    def __init__(self, tables: Writers) -> None:
-        self.tables = tables
-        self._heights = functools.cache(self._read_heights)
 
-    @staticmethod
-    def _read_heights(checked: BoardRecord) -> dict[str, np.ndarray]:
-        scores = checked.scores
-        found = {
-            s: curves.trade_offs(scores, s, SHARES) for s in wording.set_titles(checked.record)
-        }
-        return {name: np.array([each[kind] for kind in KINDS]) for name, each in found.items()}
+def _entry(row: Row, standings: Standings, sets: Sequence[str]) -> Json:
+    entry: Json = {
+        "title": row.title,
+        "embedder": row.embedder,
+        "detector": row.detector,
+        "family": row.record.embedder.family,
+        "tags": [
+            f"{row.features} features",
+            *[f"{len(row.seeds)} seeds"] * bool(row.seeds[1:]),
+        ],
+        "rank": row.rank,
+        "tied": row.tied,
+        "cells": _cells(row, standings),
+        "facts": glossary.facts(row, standings),
+        "command": standings.command(row),
+        "needs": glossary.needs(row, standings),
+    }
+    if not row.missing:
+        rounds = row.rounds[standings.ranked_by].astype("<f4").tobytes()
+        name = row.title if _compared_on(standings) else row.record.name
+        entry |= {"rounds": base64.b64encode(rounds).decode(), "argument": shlex.quote(name)}
+        entry["curves"] = _curves(row, sets) if sets else []
+    return entry
 
-    def _curves(self, row: Row, sets: Sequence[str]) -> list[Any]:
-        """By set and kind, in thousandths, and as the same mean as the row's figures."""
-        by_task = [
-            np.mean([[self._heights(c)[name] for name in sets] for c in cell.checked], 0).ravel()
-            for cell in row.cells.values()
-        ]
-        mean = over_tasks(by_task, [task.dataset for task in row.tasks.values()])
-        return (1000 * mean).round().astype(int).reshape(len(sets), len(KINDS), -1).tolist()
 
-    def _entry(self, row: Row, standings: Standings, sets: Sequence[str]) -> Json:
-        entry: Json = {
-            "title": row.title,
-            "embedder": row.embedder,
-            "detector": row.detector,
-            "family": row.record.embedder.family,
-            "tags": [
-                f"{row.features} features",
-                *[f"{len(row.seeds)} seeds"] * bool(row.seeds[1:]),
-            ],
-            "rank": row.rank,
-            "tied": row.tied,
-            "cells": _cells(row, standings),
-            "facts": glossary.facts(row, standings),
-            "command": standings.command(row),
-            "needs": glossary.needs(row, standings),
-        }
-        if not row.missing:
-            rounds = row.rounds[standings.ranked_by].astype("<f4").tobytes()
-            name = row.title if _compared_on(standings) else row.record.name
-            entry |= {"rounds": base64.b64encode(rounds).decode(), "argument": shlex.quote(name)}
-            entry["curves"] = self._curves(row, sets) if sets else []
-        return entry
-
-    def of(self, standings: Standings) -> Json:
-        rows = [*standings.shown, *standings.incomplete]
-        shared = set.intersection(*({*wording.set_titles(each)} for each in standings.records))
-        sets = [name for name in wording.set_titles(standings.example) if name in shared]
-        *introduction, reading = summary.introduction(standings)
-        best, others = summary.rivals(standings)
-        rivals = [row for row in others if row.record.embedder.family != "siamese"]
-        # With inputs, the rival may be the inputs alone, which is no kind of network.
-        decided = best and rivals and not standings.has_inputs
-        return {
-            "title": standings.title,
-            "suite": standings.is_suite,
-            "introduction": introduction,
-            "classes": glossary.classes(standings),
-            "verdict": _verdict(best, rivals, standings.ranked_by) if best and decided else "",
-            "answer": list(summary.snn_against_alternatives(standings)) if best else [],
-            "pair": [row.title for row in (best, *rivals) if row and row in standings.shown][:2],
-            "compare": shlex.join(_compared_on(standings)),
-            "folder": "a clone" if standings.path else "the folder of the records",
-            "reading": reading,
-            "columns": _columns(standings),
-            "entries": [self._entry(row, standings, sets) for row in rows],
-            "references": [
-                {"title": each.label, "source": each.source}
-                | {"cells": {key: _number(value) for key, value in each.metrics.items()}}
-                for each in standings.references
-            ],
-            "sets": ["near" if name == "near" else f"far: {name}" for name in sets],
-            "kinds": [[kind.upper(), *curves.AXES[kind]] for kind in KINDS],
-            "shares": (100 * SHARES).round(4).tolist(),
-            "embedders": glossary.embedders(rows),
-            "credits": summary.credits(standings),
-            "downloads": {
-                f"{standings.name.replace('/', '-')}.{suffix}": write(standings)
-                for suffix, write in self.tables.items()
-            },
-        }
+def content(standings: Standings, tables: Writers) -> Json:
+    rows = [*standings.shown, *standings.incomplete]
+    shared = set.intersection(*({*wording.set_titles(each)} for each in standings.records))
+    sets = [name for name in wording.set_titles(standings.example) if name in shared]
+    *introduction, reading = summary.introduction(standings)
+    best, others = summary.rivals(standings)
+    rivals = [row for row in others if row.record.embedder.family != "siamese"]
+    # With inputs, the rival may be the inputs alone, which is no kind of network.
+    decided = best and rivals and not standings.has_inputs
+    return {
+        "title": standings.title,
+        "suite": standings.is_suite,
+        "introduction": introduction,
+        "classes": glossary.classes(standings),
+        "verdict": _verdict(best, rivals, standings.ranked_by) if best and decided else "",
+        "answer": list(summary.snn_against_alternatives(standings)) if best else [],
+        "pair": [row.title for row in (best, *rivals) if row and row in standings.shown][:2],
+        "compare": shlex.join(_compared_on(standings)),
+        "folder": "a clone" if standings.path else "the folder of the records",
+        "reading": reading,
+        "columns": _columns(standings),
+        "entries": [_entry(row, standings, sets) for row in rows],
+        "references": [
+            {"title": each.label, "source": each.source}
+            | {"cells": {key: _number(value) for key, value in each.metrics.items()}}
+            for each in standings.references
+        ],
+        "sets": ["near" if name == "near" else f"far: {name}" for name in sets],
+        "kinds": [[kind.upper(), *curves.AXES[kind]] for kind in KINDS],
+        "shares": (100 * curves.SHARES).round(4).tolist(),
+        "embedders": glossary.embedders(rows),
+        "credits": summary.credits(standings),
+        "downloads": {
+            f"{standings.name.replace('/', '-')}.{suffix}": write(standings)
+            for suffix, write in tables.items()
+        },
+    }

@@ -5,9 +5,10 @@ import itertools
 import os
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 lazy from joblib.externals.loky import ProcessPoolExecutor
 
@@ -21,6 +22,7 @@ from osrbench.records.entry import name_for
 from osrbench.records.schema import Record
 from osrbench.records.store import FILES
 from osrbench.records.verify import IDENTITY, Depth, VerifiedRecord, verify_record
+from osrbench.reports import curves, wording
 from osrbench.threads import MOST_THREADS
 
 BATCH = 20
@@ -33,6 +35,17 @@ WORKER = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2*
 @dataclass(frozen=True, eq=False)
 class BoardRecord(VerifiedRecord):
     board: Board | None
+    traced: dict[str, np.ndarray] = field(default_factory=dict)
+
+    def curves(self) -> dict[str, np.ndarray]:
+        """For each unknown set, the heights of the ROC and the OSCR curve at the site's shares."""
+        if not self.traced:
+            scores = self.scores
+            for name in wording.set_titles(self.record):
+                self.traced[name] = np.array(
+                    [*curves.trade_offs(scores, name, curves.SHARES).values()]
+                )
+        return self.traced
 
 
 def _files(folder: Path) -> Iterator[str]:
@@ -85,15 +98,18 @@ class _Batch:
         rules = functools.partial(_membership, self.board, self.scored)
         return verify_record(folder, self.depth, rules, ranked)
 
-    def check(self) -> tuple[list[VerifiedRecord], list[str]]:
+    def check(self) -> tuple[list[BoardRecord], list[str]]:
+        """The records come without their board, which a process would have to send back."""
         passed, problems = [], list[str]()
         for folder in self.folders:
             with collecting(problems):
-                passed.append(self._one(folder))
+                passed.append(BoardRecord(**vars(self._one(folder)), board=None))
+                if self.view and self.view.curves:
+                    passed[-1].curves()
         return passed, problems
 
 
-def _checked(batches: Sequence[_Batch]) -> Iterator[tuple[list[VerifiedRecord], list[str]]]:
+def _checked(batches: Sequence[_Batch]) -> Iterator[tuple[list[BoardRecord], list[str]]]:
     """In processes, since reading a record holds the GIL. Loky's need no `__main__` guard."""
     worthwhile = sum(len(batch.folders) for batch in batches) // WORTH_A_PROCESS
     if (workers := min(os.process_cpu_count() or 1, MOST_THREADS, worthwhile)) < 2:
@@ -132,7 +148,7 @@ def check_all(found: Found, depth: Depth = "fresh", view: View | None = None) ->
     for batch, (passed, failed) in zip(
         progress(batches, "Verifying"), _checked(batches), strict=True
     ):
-        records += [BoardRecord(**vars(each), board=batch.board) for each in passed]
+        records += [replace(each, board=batch.board) for each in passed]
         problems += failed
     refuse([*problems, *_repeats(records)])
     return records

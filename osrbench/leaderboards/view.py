@@ -22,6 +22,8 @@ class View:
     rank_by: str | None = None
     columns: Sequence[str] = ()
     top: int | None = None
+    curves: bool = False
+    """Whether each entry's curves are drawn too, as on the site."""
 
     @classmethod
     def of(cls, rank_by: str | None, columns: str | Sequence[str], top: int | None) -> View:

@@ -17,6 +17,8 @@ AXES = {
     ),
 }
 """What each kind of curve shows across, and upwards."""
+SHARES = np.linspace(0, 1, 41) ** 2
+"""Where the site reads curves: densest at the low rates, at which detectors are used."""
 
 
 class FoldScores(NamedTuple):

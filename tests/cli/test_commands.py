@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+import osrbench
 from tests.support import TINY, cli, detector, install, make_outputs, quick_run
 
 NOISY = '''
