@@ -34,6 +34,7 @@ class OpenGan(OnFeatures):
     """
 
     citation = "Kong and Ramanan, arXiv:2104.02939"
+    revision = 2
 
     steps: Count = 300
     """Training steps of 64 samples."""
