@@ -72,6 +72,17 @@ class Neighbours:
         The nearest of all is measured directly. Distances that only rounding parts come out equal.
         """
         queries, order = self._asked(queries), np.argsort(labels, kind="stable")
+        distances = np.empty((len(queries), labels.max() + 1))
+
+        def search(rows: slice) -> None:
+            distances[rows] = self._nearest_of_each(queries[rows], labels, order)
+
+        in_place_of_blas_threads(search, slices(len(queries), 4 * QUERIES))
+        return distances
+
+    def _nearest_of_each(
+        self, queries: np.ndarray, labels: np.ndarray, order: np.ndarray
+    ) -> np.ndarray:
         centred = self._centred(queries)
         lifted, norms = lifted_queries(centred), np.square(centred).sum(1, keepdims=True)
         least = np.full((len(queries), labels.max() + 1), np.inf)

@@ -11,7 +11,7 @@ from osrbench.contracts.detector import Detector
 from osrbench.contracts.features import Features
 from osrbench.contracts.plugin import Context
 from osrbench.errors import OsrbenchError
-from osrbench.threads import slices
+from osrbench.threads import in_place_of_blas_threads, slices
 
 SPOT_CHECKS = 8
 RANKED_AT_ONCE = 4096
@@ -70,8 +70,11 @@ def ask(detector: Detector, samples: Features) -> Answers:
     if np.isnan(classes).any():
         raise OsrbenchError("classify gave NaN.")
     ranking = np.empty(classes[:, :3].shape, np.intp)
-    for rows in slices(len(samples), RANKED_AT_ONCE):
+
+    def rank(rows: slice) -> None:
         ranking[rows] = np.lexsort((-samples.logits[rows], -classes[rows]))[:, :3]
+
+    in_place_of_blas_threads(rank, slices(len(samples), RANKED_AT_ONCE))
     return Answers(scores, ranking)
 
 

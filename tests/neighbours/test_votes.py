@@ -33,6 +33,7 @@ def test_labels_with_a_gap_are_refused():
 @pytest.mark.parametrize("large_class", [1, 1000])
 def test_the_nearest_members_are_exact_and_equal_distances_stay_equal(monkeypatch, large_class):
     monkeypatch.setattr("osrbench.neighbours.votes.LARGE_CLASS", large_class)
+    monkeypatch.setattr("osrbench.neighbours.search.QUERIES", 50)
     points, labels = blobs(2500, classes=70, spread=2)
     points, queries = np.round(points) + 1000, np.round(np.r_[QUERIES, points[:9]]) + 1000
     exact = np.column_stack([cdist(queries, points[labels == c]).min(1) for c in range(70)])
