@@ -1,11 +1,26 @@
-"""The tables of docs/clinic.md, from the PAD-UFES-20 suite and enrolment.csv."""
+"""The tables of docs/clinic.md, from the records here, the PAD-UFES-20 suite and enrolment.csv."""
 
 from pathlib import Path
 
 import pandas as pd
 
+import osrbench
 from osrbench.reports.wording import figure
 from studies.headline import BOARDS, published
+
+
+def five_folds():
+    counted = "Melanomas named", "Referred", "Missed"
+    yield "Data", "Detector", *counted, "Share missed", "All samples referred", "ECE"
+    for folder in sorted(Path(__file__).with_name("records").iterdir()):
+        record = osrbench.load_record(folder)
+        [counts] = record.protections
+        yield (
+            record.dataset.name.upper(),
+            f"`{record.detector.name}`",
+            *map(str, (counts.named, counts.referred, counts.missed)),
+            *(figure(record.metrics[key]) for key in (f"missed.{counts.name}", "referred", "ece")),
+        )
 
 
 def referral():
@@ -31,4 +46,4 @@ def enrolment():
         yield f"`{name}`" * (photos == 1), str(photos), *rows.set_index("figure").text[[*figures]]
 
 
-TABLES = (referral, enrolment)
+TABLES = (five_folds, referral, enrolment)
