@@ -18,8 +18,6 @@ from osrbench.reports import curves, wording
 type Json = dict[str, Any]
 type Writers = Mapping[str, Callable[[Standings], str]]
 
-KINDS = ("roc", "oscr")
-
 
 def _figure(metric: Metric) -> Json:
     text, _, interval = wording.figure(metric).partition(" ")
@@ -103,7 +101,7 @@ def _curves(row: Row, sets: Sequence[str]) -> list[Any]:
         for cell in row.cells.values()
     ]
     mean = over_tasks(by_task, [task.dataset for task in row.tasks.values()])
-    return (1000 * mean).round().astype(int).reshape(len(sets), len(KINDS), -1).tolist()
+    return (1000 * mean).round().astype(int).reshape(len(sets), len(curves.KINDS), -1).tolist()
 
 
 def _entry(row: Row, standings: Standings, sets: Sequence[str]) -> Json:
@@ -159,7 +157,7 @@ def content(standings: Standings, tables: Writers) -> Json:
             for each in standings.references
         ],
         "sets": ["near" if name == "near" else f"far: {name}" for name in sets],
-        "kinds": [[kind.upper(), *curves.AXES[kind]] for kind in KINDS],
+        "kinds": [[kind.upper(), *curves.AXES[kind]] for kind in curves.KINDS],
         "shares": (100 * curves.SHARES).round(4).tolist(),
         "embedders": glossary.embedders(rows),
         "credits": summary.credits(standings),

@@ -17,6 +17,8 @@ AXES = {
     ),
 }
 """What each kind of curve shows across, and upwards."""
+KINDS = ("roc", "oscr")
+"""Those that `trade_offs` gives, in its order."""
 SHARES = np.linspace(0, 1, 41) ** 2
 """Where the site reads curves: densest at the low rates, at which detectors are used."""
 
@@ -59,7 +61,7 @@ def trade_offs(scores: pd.DataFrame, unknown_set: str, at: np.ndarray) -> dict[s
         kept, correct, missed = fold.accepted(fold.limits())
         roc = np.interp(at, 1 - kept[::-1], 1 - missed[::-1])
         heights.append([roc, np.interp(at, missed, correct)])
-    return dict(zip(("roc", "oscr"), np.mean(heights, 0), strict=True))
+    return dict(zip(KINDS, np.mean(heights, 0), strict=True))
 
 
 def by_reject_rate(scores: pd.DataFrame, unknown_set: str, rates: np.ndarray) -> np.ndarray:

@@ -96,9 +96,9 @@ def _thumbnail(source: decode.Source, size: int) -> str:
     return base64.b64encode(stream.getvalue()).decode()
 
 
-def _nearest(record: Record, rows: pd.DataFrame) -> dict[str, list[str]]:
+def _nearest(neighbours: pd.DataFrame | None, rows: pd.DataFrame) -> dict[str, list[str]]:
     """For each id, in the fold of its row."""
-    if (neighbours := load_neighbours(record)) is None:
+    if neighbours is None:
         return {}
     pairs = neighbours.merge(rows[["fold", "id"]]).groupby("id")["neighbour"]
     return {str(name): list(ids.head(MOST_NEIGHBOURS)) for name, ids in pairs}
@@ -116,10 +116,10 @@ def galleries(
         label, source = samples[name]
         return Picture(name, label, _thumbnail(source, size))
 
-    ours = table[table["set"].isin(["known", "near"])]
+    ours, neighbours = table[table["set"].isin(["known", "near"])], load_neighbours(record)
     for kind, (caption, most) in GALLERIES.items():
         rows = ours[ours["mistake"] == kind].drop_duplicates("id")
-        nearest, cases = _nearest(record, rows.head(most)), []
+        nearest, cases = _nearest(neighbours, rows.head(most)), []
         for name, predicted in rows[["id", "predicted"]].head(most).to_numpy():
             # Another copy of a public dataset may lack a training image.
             beside = [picture(each, NEIGHBOUR) for each in nearest.get(name, ()) if each in samples]
