@@ -171,4 +171,7 @@ def forge(record, edit_fields=None, edit_scores=None, figures=True):
     edited = osrbench.Record(**fields)
     fields["name"] = name_for(edited, edited.detector)
     shutil.rmtree(record.folder)
-    return store.write_record(record.folder.parent, *store.build_record(fields, scores, **tables))
+    return store.write_record(
+        record.folder.parent,
+        *store.build_record(fields, scores, bool(record.samples_hash), **tables),
+    )

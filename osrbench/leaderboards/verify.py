@@ -50,7 +50,7 @@ class BoardRecord(VerifiedRecord):
 
 def _files(folder: Path) -> Iterator[str]:
     if extra := sorted({path.name for path in folder.iterdir()} - {*FILES, ".DS_Store"}):
-        yield f"A record on a board holds {a_few(FILES)} alone. Remove {a_few(extra)}."
+        yield f"A record on a board holds {a_few(FILES, len(FILES))} alone. Remove {a_few(extra)}."
 
 
 def _membership(

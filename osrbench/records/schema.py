@@ -204,7 +204,9 @@ class Record(Setup):
     projection_hash: Hash = Field(description="Of the file projection.parquet.")
     probabilities_hash: Hash | None = Field(None, description="Of probabilities.parquet, if any.")
     neighbours_hash: Hash | None = if_any(None, "Of neighbours.parquet, if any.")
-    projection_shared: bool = Field(False, description="Whether those three files are the board's.")
+    samples_hash: Hash | None = if_any(None, "Of the samples' columns, in a suite.")
+    predictions_hash: Hash | None = if_any(None, "Of the predicted classes, in a suite.")
+    projection_shared: bool = Field(False, description="Whether those five files are the board's.")
     checksum: Hash | None = Field(None, description="Of the other fields; not in version 1.")
 
     _folder: Path = PrivateAttr()

@@ -9,32 +9,21 @@ from pydantic import BaseModel, ValidationError
 lazy import pandas as pd
 
 from osrbench.errors import OsrbenchError, not_a
-from osrbench.metrics.protected import PREFIX
-from osrbench.records import parquet
+from osrbench.records import layout, parquet
 from osrbench.records.schema import Record
 from osrbench.storage import atomic, cache
 from osrbench.storage.hashing import digest
 
-TABLES = ("scores", "projection", "probabilities", "neighbours")
-FILES = ("record.json", *(f"{name}.parquet" for name in TABLES))
+FILES = ("record.json", *(f"{name}.parquet" for name in layout.TABLES))
 MOST_JSON_BYTES = 100_000_000
-SCORES: dict[str, type] = {
-    **dict.fromkeys(("id", "part", "set", "label", "predicted", "second", "third"), str),
-    **{"fold": int, "group": int, "score": float, "rejected": bool},
-}
-PROBABILITIES: dict[str, type] = {"confidence": float, "borne_out": bool, "brier": float}
-PROJECTION: dict[str, type] = {"set": str, "label": str, "x": float, "y": float}
-NEIGHBOURS: dict[str, type] = {"fold": int, "id": str, "neighbour": str}
 
 
 def build_record(
-    fields: dict[str, Any], scores: pd.DataFrame, **encoded: bytes
+    fields: dict[str, Any], scores: pd.DataFrame, in_suite: bool = False, **encoded: bytes
 ) -> tuple[Record, dict[str, bytes]]:
     """The record, and the encoded tables that it holds the hashes of."""
-    # These columns are the same for every detector, so a board keeps them once.
-    apart = [name for name in scores if name in PROBABILITIES or str(name).startswith(PREFIX)]
-    files = {"scores": parquet.encode(scores.drop(columns=apart)), **encoded}
-    files |= {"probabilities": parquet.encode(scores[apart])} if apart else {}
+    tables = layout.by_table(scores.columns, in_suite)
+    files = {name: parquet.encode(scores[columns]) for name, columns in tables.items()} | encoded
     hashes = {f"{name}_hash": hashlib.sha256(data).hexdigest() for name, data in files.items()}
     record = Record.model_validate(fields | hashes)
     stored = Record.model_validate(record.model_dump())  # in which every field counts as set
@@ -115,7 +104,7 @@ def _checked(record: Record, name: str) -> tuple[bytes, Path]:
     return data, path
 
 
-@functools.lru_cache(maxsize=len(TABLES))
+@functools.lru_cache(maxsize=len(layout.TABLES))
 def _decoded_once(data: bytes, path: Path, columns: frozendict[str, type]) -> pd.DataFrame:
     return parquet.decode(data, columns, path)
 
@@ -128,12 +117,27 @@ def _table(record: Record, name: str, columns: dict[str, type]) -> pd.DataFrame:
     return _decoded_once(data, path, frozendict(columns)).copy(deep=False)
 
 
+def _columns(record: Record) -> dict[str, type]:
+    attributes = {f"attribute.{name}": str for name in record.dataset.breakdowns}
+    chances = layout.PROBABILITIES | {each.column: float for each in record.protections}
+    return layout.SCORES | attributes | (chances if _has_probabilities(record) else {})
+
+
+def _score_tables(record: Record) -> dict[str, list[str]]:
+    in_suite = bool(record.samples_hash)
+    if in_suite and not _path(record, "samples").parent.exists():
+        raise OsrbenchError(
+            f"{record.folder} is a suite's record, and needs its board's folders samples and "
+            "predictions. Copy the whole board, or make a record that stands alone with --out."
+        )
+    return layout.by_table(_columns(record), in_suite)
+
+
 def load_intact(path: Path) -> Record:
     """A record whose tables have been checked against their hashes."""
     record = load_record(path)
-    _checked(record, "scores")
-    if _has_probabilities(record):
-        _checked(record, "probabilities")
+    for name in _score_tables(record):
+        _checked(record, name)
     load_projection(record)
     load_neighbours(record)
     return record
@@ -141,16 +145,16 @@ def load_intact(path: Path) -> Record:
 
 def load_scores(record: Record) -> pd.DataFrame:
     """One row for each validation and test sample and fold."""
-    attributes = {f"attribute.{name}": str for name in record.dataset.breakdowns}
-    scores = _table(record, "scores", SCORES | attributes)
-    if not _has_probabilities(record):
-        return scores
-    protected = {each.column: float for each in record.protections}
-    chances = _table(record, "probabilities", PROBABILITIES | protected)
-    if len(chances) != len(scores):
-        path = _path(record, "probabilities")
-        raise OsrbenchError(f"{path} must have a row for each row of the record's scores.")
-    return pd.concat([scores, chances], axis=1)
+    types = _columns(record)
+    parts = {
+        name: _table(record, name, {column: types[column] for column in columns})
+        for name, columns in _score_tables(record).items()
+    }
+    for name, part in parts.items():
+        if len(part) != len(parts["scores"]):
+            path = _path(record, name)
+            raise OsrbenchError(f"{path} must have a row for each row of the record's scores.")
+    return pd.concat(parts.values(), axis=1)[[*types]]
 
 
 def _illustration(record: Record, name: str, columns: dict[str, type]) -> pd.DataFrame | None:
@@ -162,9 +166,9 @@ def _illustration(record: Record, name: str, columns: dict[str, type]) -> pd.Dat
 
 def load_projection(record: Record) -> pd.DataFrame | None:
     """Some of the first fold's embeddings on their two principal components."""
-    return _illustration(record, "projection", PROJECTION)
+    return _illustration(record, "projection", layout.PROJECTION)
 
 
 def load_neighbours(record: Record) -> pd.DataFrame | None:
     """The ids of each test image's nearest training images, nearest first."""
-    return _illustration(record, "neighbours", NEIGHBOURS)
+    return _illustration(record, "neighbours", layout.NEIGHBOURS)

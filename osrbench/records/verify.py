@@ -89,9 +89,8 @@ def _shared_rounds(record: Record, keys: Sequence[str], scores: Scores | None) -
 
 def _inputs(record: Record) -> str:
     rate, fixed = record.protocol.options.reject_rate, record.fixed_thresholds
-    return digest(
-        record.scores_hash, record.probabilities_hash, rate, fixed, bootstrap.METRIC_VERSION
-    )
+    shared = record.samples_hash, record.predictions_hash, record.probabilities_hash
+    return digest(record.scores_hash, *shared, rate, fixed, bootstrap.METRIC_VERSION)
 
 
 def first_version_name(record: Record) -> str:

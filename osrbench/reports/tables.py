@@ -10,8 +10,8 @@ import pandas as pd
 from osrbench.metrics import catalogue
 from osrbench.metrics.bootstrap import evaluate
 from osrbench.metrics.shares import counted
+from osrbench.records.layout import SCORES
 from osrbench.records.schema import Metric, Record
-from osrbench.records.store import SCORES
 from osrbench.reports import wording
 
 MOST_VALUES = 30

@@ -9,6 +9,7 @@ from osrbench.console import progress
 from osrbench.errors import explain, refuse
 from osrbench.features.source import FoldFeatures
 from osrbench.leaderboards.board import FIXED_THRESHOLD
+from osrbench.leaderboards.suite import suites_around
 from osrbench.records import parquet
 from osrbench.records.schema import Record
 from osrbench.records.store import FILES, build_record, shared_projection, write_record
@@ -49,7 +50,8 @@ def complete(
         try:
             fields, scores = score(experiment, folds, each.detector, each.about, dict(timings))
             fields |= {"name": each.folder.name, "projection_shared": each.on_board}
-            record, files = build_record(fields, scores, **tables)
+            in_suite = each.on_board and any(suites_around(each.folder.parents[1]))
+            record, files = build_record(fields, scores, in_suite, **tables)
             refuse([FIXED_THRESHOLD] if experiment.board and record.fixed_thresholds else [])
         except (Exception, SystemExit) as error:
             failures.append(f"{each.about.name} failed: {explain(error)}")

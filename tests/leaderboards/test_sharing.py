@@ -1,0 +1,59 @@
+"""A suite keeps once what its records have in common."""
+
+import shutil
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import osrbench
+from osrbench import OsrbenchError
+from osrbench.records import parquet
+from osrbench.records.verify import verify_record
+from tests.support import forge, make_outputs
+
+DETECTORS = ["msp", "energy", "knn-radius"]
+
+
+@pytest.fixture
+def records():
+    osrbench.new_board("suite", make_outputs(), unknown="each")
+    return osrbench.run(board="suite/0", detector=DETECTORS)
+
+
+def test_a_suites_record_holds_its_verdicts_and_loads_as_a_whole_one(records):
+    loose = osrbench.run(board="suite/0", detector=DETECTORS, out="loose")
+    for shared, whole in zip(records, loose, strict=True):
+        assert [*pd.read_parquet(shared.folder / "scores.parquet")] == ["score", "rejected"]
+        pd.testing.assert_frame_equal(osrbench.load_scores(shared), osrbench.load_scores(whole))
+    assert len(list(Path("suite/0/samples").iterdir())) == 1
+    assert records[0].predictions_hash == records[1].predictions_hash
+    assert osrbench.verify(["suite", "loose"])
+
+
+def test_a_record_on_a_single_board_keeps_every_column():
+    board = osrbench.new_board("board", make_outputs(), unknown="3")
+    [record] = osrbench.run(board=board, detector="msp")
+    assert {"id", "label", "predicted"} < {*pd.read_parquet(record.folder / "scores.parquet")}
+
+
+@pytest.mark.parametrize("name", ["samples", "predictions"])
+def test_a_changed_shared_file_fails_its_records(records, name):
+    for path in Path("suite/0", name).iterdir():
+        path.write_bytes(parquet.encode(pd.read_parquet(path).iloc[::-1]))
+    with pytest.raises(OsrbenchError, match=rf"{name}.\w+.parquet is missing or changed"):
+        osrbench.verify("suite")
+
+
+def test_other_predictions_are_not_answered_from_the_cache_of_metrics(records):
+    verify_record(records[0].folder, "cached")
+    forged = forge(records[0], edit_scores=lambda s: s.assign(predicted=s.third, third=s.predicted))
+    assert forged.scores_hash == records[0].scores_hash
+    assert forged.metrics["top1"] != records[0].metrics["top1"]
+    assert verify_record(forged.folder, "cached").record == forged
+
+
+def test_a_record_copied_out_of_its_suite_says_what_it_lacks(records):
+    shutil.copytree(records[0].folder, "elsewhere")
+    with pytest.raises(OsrbenchError, match="Copy the whole board"):
+        osrbench.verify("elsewhere")
