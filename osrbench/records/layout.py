@@ -9,7 +9,7 @@ SAMPLES = {"id": str, "fold": int, "part": str, "set": str, "group": int, "label
 PREDICTIONS = dict.fromkeys(("predicted", "second", "third"), str)
 VERDICTS: dict[str, type] = {"score": float, "rejected": bool}
 SCORES: dict[str, type] = {**SAMPLES, **PREDICTIONS, **VERDICTS}
-PROBABILITIES: dict[str, type] = {"confidence": float, "borne_out": bool, "brier": float}
+PROBABILITIES: dict[str, type] = {"confidence": float, "brier": float, "borne_out": bool}
 PROJECTION: dict[str, type] = {"set": str, "label": str, "x": float, "y": float}
 NEIGHBOURS: dict[str, type] = {"fold": int, "id": str, "neighbour": str}
 
