@@ -146,7 +146,7 @@ def _jobs(grid: Grid, folder: Path, out: Path | None) -> Iterator[Job]:
     except OsrbenchError as error:
         raise OsrbenchError(*(text.replace("--", "") for text in error.problems)) from None
     far = None if grid.far is None else [located(spec) for spec in grid.far]
-    fixed |= {"data_dir": beside(grid.data_dir), "far": far}
+    fixed |= {"data_dir": beside(grid.data_dir), "far": far, "outliers": located(grid.outliers)}
     named = (grid.boards, grid.variants(grid.datasets), grid.variants(grid.embedders))
     axes: list[Sequence[Any]] = [[*axis] or [None] for axis in (*named, grid.seeds)]
     for board, dataset, embedder, seed in itertools.product(*axes):

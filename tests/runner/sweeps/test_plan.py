@@ -42,7 +42,8 @@ def test_runs_inherit_and_those_that_share_training_are_one_job():
 def test_paths_count_from_the_plan(tmp_path):
     Path("plans/photos").mkdir(parents=True)
     text = 'datasets = ["photos", "digits"]\ndetectors = "msp"\nout = "mine"\nfar = "photos"'
-    own, digits = jobs(text, "plans/plan.toml")
+    own, digits = jobs(text + '\noutliers = "photos"', "plans/plan.toml")
+    assert own.arguments["outliers"] == str(tmp_path / "plans/photos")
     assert own.arguments["dataset"] == own.arguments["far"][0] == str(tmp_path / "plans/photos")
     assert (digits.arguments["dataset"], digits.out) == ("digits", str(tmp_path / "plans/mine"))
 
