@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from osrbench.errors import refuse
 
-INVISIBLE = dict.fromkeys(map(ord, "\0\xad\u200b\u200e\u200f\u2060\ufeff"))
+INVISIBLE = re.compile(r"[\0\xad\u200b\u200e\u200f\u2060\ufeff]|\x1b\[[\d;]*[mK]")
 WHOLE = re.compile(r"([-+]?\d+)[.,]0+")
 SCIENTIFIC = re.compile(r"\d([.,]\d+)?e\+\d\d")
 IN_BLOCKS = re.compile(r"\d+([-,.' ]\d{3,})+")
@@ -18,8 +18,8 @@ MISSING = re.compile(
 
 
 def tidy(text: str) -> str:
-    """Without what nobody sees: stray spaces, and the two ways to store an accent."""
-    return " ".join(unicodedata.normalize("NFC", text).translate(INVISIBLE).split())
+    """Without what nobody sees: stray spaces, colour codes, and two ways to store an accent."""
+    return " ".join(INVISIBLE.sub("", unicodedata.normalize("NFC", text)).split())
 
 
 def _whole(text: str) -> str:

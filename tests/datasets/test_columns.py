@@ -112,6 +112,8 @@ def test_labels_are_merged_only_where_no_doubt_remains():
     labels = ["1", "1.0", "mel\u200b \0", "mel", "007", "2.0", "A+", "A-", "-1"]
     merged = ["1", "1", "mel", "mel", "007", "2.0", "A+", "A-", "-1"]
     assert class_names(dict.fromkeys(labels, "")) == dict(zip(labels, merged, strict=True))
+    from_grep = "\x1b[01;31m\x1b[Kmel\x1b[m\x1b[K"
+    assert class_names({from_grep: "", "mel": ""}) == {from_grep: "mel", "mel": "mel"}
     for pair in (
         ["7", "007"],
         ["basal cell", "basal_cell"],
