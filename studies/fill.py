@@ -12,7 +12,12 @@ from studies.reproduction import tables as reproduction
 ROOT = Path(__file__).parents[1]
 PAGES = {
     "README.md": [headline.headline],
-    "leaderboards/README.md": [headline.by_class, headline.triplet_loss, headline.seeds],
+    "leaderboards/README.md": [
+        headline.by_class,
+        headline.triplet_loss,
+        headline.losses,
+        headline.seeds,
+    ],
     "docs/clinic.md": clinic.TABLES,
     "docs/comparisons.md": comparisons.TABLES,
     "docs/method.md": method.TABLES,

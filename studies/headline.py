@@ -12,12 +12,14 @@ from osrbench.reports.wording import figure, gap
 
 BOARDS = Path(__file__).parents[1] / "leaderboards"
 DATASETS = {"pad-ufes-20": "PAD-UFES-20, SEK", "ham10000": "HAM10000, vasc"}
+BEST, BASELINE = ("supcon", "knn-fusion"), ("softmax", "max-logit")
 ENTRIES = (
+    BEST,
     ("snn-dinov2", "knn-radius"),
+    ("arpl", "knn-fusion"),
     ("snn-dinov2", "knn-fusion"),
-    ("softmax", "knn-radius"),
     ("softmax", "knn-fusion"),
-    ("softmax", "max-logit"),
+    BASELINE,
     ("frozen", "knn-fusion"),
 )
 COLUMNS = {
@@ -28,6 +30,7 @@ COLUMNS = {
     "far.lfw.ncs_at_mn5": "Faces caught",
 }
 CORE = "knn-radius knn-fusion dbscan mahalanobis knn-probability openmax max-logit msp"
+LOSSES = ("supcon", "arpl", "arcface", "logit-norm", "outlier-exposure with tiny-imagenet-1000")
 SEEDS = (0, 1, 2)
 
 
@@ -64,7 +67,7 @@ def headline():
 
 
 def by_class():
-    entries, keys = (ENTRIES[0], ENTRIES[4]), ("near.oscr", "near.auroc", "near.ncs_at_mn5")
+    entries, keys = (BEST, BASELINE), ("near.oscr", "near.auroc", "near.ncs_at_mn5")
     yield "Held out", "Entry", *(COLUMNS[key] for key in keys)
     for name in on_the_suite(*entries[0]).cells:
         for entry in entries:
@@ -79,6 +82,24 @@ def triplet_loss():
         rows = [on_the_suite(embedder, name) for embedder in ("snn-dinov2", "softmax")]
         gaps = (difference(*rows, key) for key in keys)
         yield f"`{name}`", *(gap(each.value, each.low, each.high) for each in gaps)
+
+
+def losses():
+    def oscr(embedder, detector):
+        return figure(on_the_suite(embedder, detector).metrics["near.oscr"])
+
+    keys, default = ("top1", "near.ncs_at_mn5"), on_the_suite("snn-dinov2", "knn-fusion")
+    yield "Embedder", "OSCR", "Less `snn-dinov2`", *map(COLUMNS.get, keys), "OSCR of `max-logit`"
+    for name in ("snn-dinov2", "softmax", *LOSSES):
+        row = on_the_suite(name, "knn-fusion")
+        lead = difference(row, default, "near.oscr")
+        yield (
+            f"`{name.split()[0]}`",
+            oscr(name, "knn-fusion"),
+            gap(lead.value, lead.low, lead.high) * (row is not default),
+            *(figure(row.metrics[key]) for key in keys),
+            oscr(name, "max-logit"),
+        )
 
 
 def seeds():
