@@ -89,7 +89,7 @@ def test_a_stranger_joins_the_suite_with_no_images_and_an_empty_cache(site, empt
     shutil.copytree(ROOT / suite, suite)
     [(_, code)] = EXAMPLES.findall((ROOT / "CONTRIBUTING.md").read_text())
     *_, ran, verified = (follow(command, site, cli_process) for command in commands(code))
-    assert re.search(r"\d+\*? +snn-dinov2.* my-idea +(published +)?\d+\.\d", ran)
+    assert re.search(r"\d+\*? +snn-dinov2.* my-idea +published +\d+\.\d", ran)
     assert "Records verified: 6." in verified
     assert "my-idea" in (suite / "leaderboard.md").read_text()
 

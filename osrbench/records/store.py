@@ -123,20 +123,20 @@ def _columns(record: Record) -> dict[str, type]:
     return layout.SCORES | attributes | (chances if _has_probabilities(record) else {})
 
 
-def _score_tables(record: Record) -> dict[str, list[str]]:
+def _score_tables(record: Record, columns: dict[str, type]) -> dict[str, list[str]]:
     in_suite = bool(record.samples_hash)
     if in_suite and not _path(record, "samples").parent.exists():
         raise OsrbenchError(
             f"{record.folder} is a suite's record, and needs its board's folders samples and "
             "predictions. Copy the whole board, or make a record that stands alone with --out."
         )
-    return layout.by_table(_columns(record), in_suite)
+    return layout.by_table(columns, in_suite)
 
 
 def load_intact(path: Path) -> Record:
     """A record whose tables have been checked against their hashes."""
     record = load_record(path)
-    for name in _score_tables(record):
+    for name in _score_tables(record, _columns(record)):
         _checked(record, name)
     load_projection(record)
     load_neighbours(record)
@@ -148,7 +148,7 @@ def load_scores(record: Record) -> pd.DataFrame:
     types = _columns(record)
     parts = {
         name: _table(record, name, {column: types[column] for column in columns})
-        for name, columns in _score_tables(record).items()
+        for name, columns in _score_tables(record, types).items()
     }
     for name, part in parts.items():
         if len(part) != len(parts["scores"]):
