@@ -13,7 +13,7 @@ from pydantic import Field
 
 from osrbench.contracts.request import REJECT_RATE
 from osrbench.errors import OsrbenchError
-from osrbench.protocols.task import Task
+from osrbench.protocols.task import Task, in_hash_order
 from osrbench.records import parquet
 from osrbench.records.schema import Hash, ProtocolInfo, Share, Strict
 from osrbench.records.store import read_json
@@ -114,7 +114,8 @@ def write_board(folder: Path, task: Task, **settings: Any) -> None:
             for name, rows in task.far_rows.items()
         ),
     ]
-    data = parquet.encode(pd.concat(tables)[[*SAMPLE, *columns]])
+    # In the order of the ids, the file packs to a third.
+    data = parquet.encode(pd.concat(t.sort_values("id") for t in tables)[[*SAMPLE, *columns]])
     settings |= {"task_hash": task.hash, "task_file_hash": hashlib.sha256(data).hexdigest()}
     written = Settings(board_version=1, split=task.split, far_hashes=task.far_hashes, **settings)
     atomic.write_file(folder / TASK, data)
@@ -129,7 +130,8 @@ def load_board(path: str | Path) -> Board:
     if hashlib.sha256(data).hexdigest() != settings.task_file_hash:
         raise OsrbenchError(changed)
     columns = SAMPLE | dict.fromkeys(_fold_columns(settings.protocol), str)
-    board = Board(folder, settings, parquet.decode(data, columns, folder / TASK))
+    table = in_hash_order(parquet.decode(data, columns, folder / TASK))
+    board = Board(folder, settings, table.reset_index(drop=True))
     task = board.task
     if (task.hash, task.far_hashes) != (settings.task_hash, settings.far_hashes) or (
         task.table["set"] != task.sets(task.table)
