@@ -4,8 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-SCORE_BITS = 23
-"""Those of a float32, about seven digits."""
+SCORE_BITS, SUITE_BITS = 23, 15
+"""About seven digits, and over four in a suite, which keeps thousands of records."""
+MOST_BITS = 31
+"""A score that needs more stays whole."""
 
 
 def cut(values: np.ndarray, bits: int) -> np.ndarray:
@@ -14,13 +16,17 @@ def cut(values: np.ndarray, bits: int) -> np.ndarray:
     return (whole & -(1 << (52 - bits))).view(np.float64)
 
 
-def shortened(scores: np.ndarray, thresholds: Sequence[float]) -> np.ndarray:
+def shortened(
+    scores: np.ndarray, thresholds: Sequence[float], bits: int = SCORE_BITS
+) -> np.ndarray:
     """Scores that compare with each other, and with the thresholds, just as these do.
 
-    Those that cutting would tie stay whole, and so does one that is a threshold.
+    Those that cutting to `bits` would tie keep more, and one that is a threshold stays whole.
     """
     distinct, places = np.unique(np.concatenate([scores, thresholds]), return_inverse=True)
-    short = cut(distinct, SCORE_BITS)
-    tied = np.pad(short[1:] == short[:-1], 1)
-    whole = tied[:-1] | tied[1:] | np.isin(distinct, thresholds)
-    return np.where(whole, distinct, short)[places[: len(scores)]]
+    kept, whole = distinct, np.isin(distinct, thresholds)
+    for fewer in range(MOST_BITS, bits - 1, -2):
+        short = cut(distinct, fewer)
+        tied = np.pad(short[1:] == short[:-1], 1)
+        kept = np.where(tied[:-1] | tied[1:] | whole, kept, short)
+    return kept[places[: len(scores)]]

@@ -10,6 +10,7 @@ lazy import pandas as pd
 
 from osrbench.errors import OsrbenchError, not_a
 from osrbench.records import layout, parquet
+from osrbench.records.precision import SUITE_BITS, shortened
 from osrbench.records.schema import Record
 from osrbench.storage import atomic, cache
 from osrbench.storage.hashing import digest
@@ -22,6 +23,9 @@ def build_record(
     fields: dict[str, Any], scores: pd.DataFrame, in_suite: bool = False, **encoded: bytes
 ) -> tuple[Record, dict[str, bytes]]:
     """The record, and the encoded tables that it holds the hashes of."""
+    if in_suite:
+        short = shortened(scores["score"].to_numpy(), fields["thresholds"], SUITE_BITS)
+        scores = scores.assign(score=short)
     tables = layout.by_table(scores.columns, in_suite)
     files = {name: parquet.encode(scores[columns]) for name, columns in tables.items()} | encoded
     hashes = {f"{name}_hash": hashlib.sha256(data).hexdigest() for name, data in files.items()}
