@@ -25,7 +25,10 @@ def test_a_suites_record_holds_its_verdicts_and_loads_as_a_whole_one(records):
     loose = osrbench.run(board="suite/0", detector=DETECTORS, out="loose")
     for shared, whole in zip(records, loose, strict=True):
         assert [*pd.read_parquet(shared.folder / "scores.parquet")] == ["score", "rejected"]
-        pd.testing.assert_frame_equal(osrbench.load_scores(shared), osrbench.load_scores(whole))
+        short, long = map(osrbench.load_scores, (shared, whole))
+        pd.testing.assert_frame_equal(short, long, rtol=2.0**-15)
+        assert short.score.rank().equals(long.score.rank())
+        assert not short.score.equals(long.score)
     assert len(list(Path("suite/0/samples").iterdir())) == 1
     assert records[0].predictions_hash == records[1].predictions_hash
     assert osrbench.verify(["suite", "loose"])
