@@ -1,6 +1,6 @@
 """Rank the methods on a task, or on the tasks of a suite."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -18,6 +18,7 @@ from osrbench.leaderboards.tasks import (
     RankedTask,
     labelled,
     loose_suites,
+    method,
     name_of,
     path_of,
     tasks_of,
@@ -212,24 +213,36 @@ def _of_suite(suite: Suite, tasks: Sequence[RankedTask], view: View) -> Standing
 
 
 def rank_alike(
-    records: Iterable[BoardRecord], suites: Sequence[Suite], view: View, suffix: str = ""
+    records: Iterable[BoardRecord], suites: Sequence[Suite], view: View
 ) -> list[Standings]:
-    """A ranking for each task and each suite that has a record, whatever the records read."""
+    """A ranking for each task and each suite that has a record, whatever the records know."""
     tasks = tasks_of(records, suites)
     names = unique([task.name for task in tasks], [task.identity for task in tasks])
-    tasks = [replace(task, name=name + suffix) for task, name in zip(tasks, names, strict=True)]
-    several = [_of_suite(suite, tasks, view) for suite in suites]
-    several += [together(group, view) for group in loose_suites(tasks)]
+    tasks = [replace(task, name=name) for task, name in zip(tasks, names, strict=True)]
     found = [together([task], view) for task in tasks if task.records]
-    return found + [replace(each, name=each.name + suffix) for each in several if each.records]
+    found += [_of_suite(suite, tasks, view) for suite in suites]
+    found += [together(group, view) for group in loose_suites(tasks)]
+    return [each for each in found if each.records]
+
+
+def _divided(whole: Standings) -> Iterator[Standings]:
+    """An embedder that may have seen one task's unknown classes ranks apart on the whole suite."""
+    seen = {method(r)[0]: division(r) for r in whole.records if may_have_seen(r)}
+    suffixes = {r.name: seen.get(method(r)[0], division(r)) for r in whole.records}
+
+    def part(task: RankedTask, suffix: str) -> RankedTask:
+        records = [each for each in task.records if suffixes[each.record.name] == suffix]
+        own = division(records[0].record) if records else suffix
+        return replace(task, name=task.name + own, records=records)
+
+    for suffix in sorted(set(suffixes.values())):
+        tasks = {label: part(task, suffix) for label, task in whole.tasks.items()}
+        yield replace(whole, name=whole.name + suffix, tasks=tasks)
 
 
 def rank(records: Sequence[BoardRecord], suites: Sequence[Suite], view: View) -> list[Standings]:
     """The rankings in order of name. Each `division` has its own."""
-    found = []
-    for suffix in sorted({"", *(division(each.record) for each in records)}):
-        alike = (each for each in records if division(each.record) == suffix)
-        found += rank_alike(alike, suites, view, suffix)
+    found = [each for whole in rank_alike(records, suites, view) for each in _divided(whole)]
     names = unique([each.name for each in found], [each.identity for each in found])
     found = [replace(each, name=name) for each, name in zip(found, names, strict=True)]
     known = {key for standings in found for key in standings.available}

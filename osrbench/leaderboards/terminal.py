@@ -69,9 +69,13 @@ def terminal(standings: Standings) -> Group:
 
 def outermost(rankings: Sequence[Standings]) -> list[Standings]:
     """Those that are no part of a suite with a complete entry, whose table shows them already."""
-    tasks = {each: {task.name for task in each.tasks.values()} for each in rankings}
+    held = {each: {record.folder for record in each.records} for each in rankings}
     suites = [each for each in rankings if each.is_suite and each.entries]
-    return [each for each in rankings if not any(tasks[each] < tasks[suite] for suite in suites)]
+    return [
+        each
+        for each in rankings
+        if not any(len(each.tasks) < len(s.tasks) and held[each] <= held[s] for s in suites)
+    ]
 
 
 def _holds(standings: Standings, records: Sequence[Record]) -> bool:

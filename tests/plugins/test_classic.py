@@ -149,6 +149,28 @@ def test_pretraining_that_may_have_seen_the_unknown_classes_ranks_apart(any_chec
     assert "Records verified: 3." in cli("verify", board).stdout
 
 
+def test_pretraining_that_may_have_seen_one_task_ranks_apart_on_all(any_checksum, monkeypatch):
+    for name, write in (("cifar10", write_cifar), ("mnist", write_idx)):
+        Path(name).mkdir()
+        write(Path(name))
+        expect(monkeypatch, name, 800)
+        osrbench.new_board(f"both/{name}", name)
+    Path("both/suite.toml").write_text('suite_version = 1\ntitle = "Both"\n')
+    osrbench.run(board="both", detector="msp", embedder=[Thumbnails, FromScratch])
+
+    rankings = {s.name: s for s in osrbench.leaderboard("both")}
+    assert {name: (len(s.entries), len(s.incomplete)) for name, s in rankings.items()} == {
+        "both": (1, 0),
+        "both/cifar10": (1, 0),
+        "both/cifar10/pretrained": (1, 0),
+        "both/mnist": (2, 0),
+        "both/pretrained": (1, 0),
+    }
+    apart = rankings["both/pretrained"]
+    assert (apart.pretrained, rankings["both"].pretrained) == (True, False)
+    assert [task.name for task in apart.tasks.values()] == ["both/cifar10/pretrained", "both/mnist"]
+
+
 @pytest.mark.parametrize(
     ("release", "forms"),
     [(cifar.TEN, ["binary", "pickled"]), (cifar.HUNDRED, ["binary", "pickled", "pictures"])],
