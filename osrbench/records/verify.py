@@ -66,10 +66,18 @@ class VerifiedRecord:
         return {key: self.drawn[key] for key in keys}
 
 
+def _grouped_by_id(scores: pd.DataFrame) -> pd.DataFrame:
+    """Group numbers that hold in every task with these samples, whichever others it has."""
+    hashes = pd.util.hash_pandas_object(scores["id"], index=False)
+    return scores.assign(group=hashes.groupby(scores["group"]).transform("min"))
+
+
 def _shared_rounds(record: Record, keys: Sequence[str], scores: Scores | None) -> Figures:
     options, fixed = record.protocol.options, record.fixed_thresholds
     # A dataset goes by its classes here, since two files of arrays may hold the same samples.
-    family = digest(sorted({*record.task.classes, *options.unknown, *options.exclude}))
+    classes = digest(sorted({*record.task.classes, *options.unknown, *options.exclude}))
+    # Datasets with other classes may be cut from one given test set, as CIFAR+10's splits are.
+    family = "given" if record.task.split == "given" else classes
 
     def compute() -> Figures:
         # Probabilities are a second file, which few metrics need.
@@ -77,6 +85,7 @@ def _shared_rounds(record: Record, keys: Sequence[str], scores: Scores | None) -
         needed = any(catalogue.parse(key).name in theirs for key in keys)
         without = {} if needed else {"probabilities_hash": None}
         table = load_scores(record.model_copy(update=without)) if scores is None else scores
+        table = _grouped_by_id(Columns.of(table).scores) if family == "given" else table
         found = bootstrap.replicates(table, options.reject_rate, fixed, keys=keys, family=family)
         # One task's round that drew no unknown must not leave a whole suite's round undefined.
         return {key: np.where(np.isnan(each), each[0], each) for key, each in found.items()}

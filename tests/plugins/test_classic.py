@@ -15,6 +15,7 @@ import osrbench
 from osrbench import OsrbenchError
 from osrbench.contracts import registry
 from osrbench.datasets.loading import load_manifest
+from osrbench.records.verify import verify_record
 from osrbench_plugins.datasets import cifar, tiny_imagenet
 from tests.support import Thumbnails, cli, quick_run
 
@@ -225,6 +226,29 @@ def test_cifar_plus_finds_cifar100_with_cifar10_or_beside_it(monkeypatch, place)
         *("man", "porcupine", "possum", "tiger", "wolf"),
     ]
     assert (record.task.counts[0].known, record.task.counts[0].near) == (160, 20)
+
+
+def test_datasets_cut_from_one_test_set_draw_its_samples_alike():
+    random = np.random.default_rng(0)
+    rows = np.arange(100, 1000)
+    labels, parts = (
+        rows % 3,
+        np.where(rows < 400, "train", np.where(rows < 550, "validation", "test")),
+    )
+    features = np.eye(3)[labels] + random.normal(size=(len(rows), 3))
+
+    def top1_rounds(unknown, id_of_unknown):
+        labelled = np.where(labels == 2, unknown, labels.astype(str))
+        ids = np.where(labels == 2, id_of_unknown + rows.astype(str), "m" + rows.astype(str))
+        kept = (labels < 2) | (parts == "test")
+        arrays = {"embeddings": features, "labels": labelled, "ids": ids, "split": parts}
+        np.savez(f"{unknown}.npz", **{name: each[kept] for name, each in arrays.items()})
+        [record] = osrbench.run(f"{unknown}.npz", "knn-radius", unknown=unknown)
+        return verify_record(record.folder, "cached").rounds(["top1"])["top1"]
+
+    first, second = top1_rounds("apple", "a"), top1_rounds("whale", "z")
+    assert first.std() > 0.01
+    np.testing.assert_allclose(first, second)
 
 
 def test_cifar_plus_without_cifar100_says_what_to_fetch():
