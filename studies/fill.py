@@ -16,6 +16,7 @@ PAGES = {
         headline.by_class,
         headline.triplet_loss,
         headline.losses,
+        headline.classic,
         headline.seeds,
     ],
     "docs/clinic.md": clinic.TABLES,

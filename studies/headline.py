@@ -32,6 +32,13 @@ COLUMNS = {
 CORE = "knn-radius knn-fusion dbscan mahalanobis knn-probability openmax max-logit msp"
 LOSSES = ("supcon", "arpl", "arcface", "logit-norm", "outlier-exposure with tiny-imagenet-1000")
 SEEDS = (0, 1, 2)
+CLASSIC = {
+    "mnist": "MNIST",
+    "cifar10": "CIFAR-10",
+    "cifar-plus-10": "CIFAR+10",
+    "cifar-plus-50": "CIFAR+50",
+    "tiny-imagenet": "Tiny-ImageNet",
+}
 
 
 def published(board, embedder, detector, seed=0):
@@ -100,6 +107,16 @@ def losses():
             *(figure(row.metrics[key]) for key in keys),
             oscr(name, "max-logit"),
         )
+
+
+def classic():
+    detectors = ("max-logit", "knn-radius", "knn-fusion", "mahalanobis")
+    names = [f"frozen:image_size=112 + {name}" for name in detectors]
+    yield "Suite", "Top-1", *(f"`{name}`" for name in detectors)
+    for suite, title in CLASSIC.items():
+        rows = named_entries(names, BOARDS / "classic" / suite)
+        found = [replace(row, keys=["top1", "near.auroc"]).metrics for row in rows]
+        yield title, figure(found[0]["top1"]), *(figure(each["near.auroc"]) for each in found)
 
 
 def seeds():
