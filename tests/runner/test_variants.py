@@ -70,7 +70,10 @@ def test_a_suite_has_the_tasks_of_each_for_run_and_sweep():
     assert [b.name for b in load_suite("suite").boards] == ["a", "b-c.2", "class.0", "class.3"]
     loose = osrbench.run(outputs, "msp", unknown="each")
     on_boards = osrbench.run(board="suite", detector="msp")
-    alone, shared = ({osrbench.load_scores(r).to_csv() for r in rs} for rs in (loose, on_boards))
+    alone, shared = (
+        {t.assign(score=t.score.rank()).to_csv() for t in map(osrbench.load_scores, records)}
+        for records in (loose, on_boards)
+    )
     assert alone == shared
     Path("plan.toml").write_text('boards = "suite"\ndetectors = ["msp", "energy"]')
     assert [(len(o.skipped), len(o.made)) for o in osrbench.sweep("plan.toml")] == [(1, 1)] * 4
