@@ -3,6 +3,7 @@
 import importlib
 import io
 import itertools
+import json
 import shutil
 import subprocess
 import sys
@@ -156,6 +157,14 @@ def make_board(folder="boards/colours", detectors=("knn-radius",), **options):
 def illustrations(record):
     found = {"projection": store.load_projection, "neighbours": store.load_neighbours}
     return {n: parquet.encode(t) for n, load in found.items() if (t := load(record)) is not None}
+
+
+def edit_json(path, *keys, value):
+    fields = inner = json.loads(path.read_text())
+    for key in keys[:-1]:
+        inner = inner[key]
+    inner[keys[-1]] = value
+    path.write_text(json.dumps(fields))
 
 
 def forge(record, edit_fields=None, edit_scores=None, figures=True):

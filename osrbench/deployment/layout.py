@@ -12,8 +12,9 @@ from pydantic import Field
 from osrbench.contracts.features import Features
 from osrbench.errors import OsrbenchError, a_few, refuse
 from osrbench.features.fusion import Fusion
+from osrbench.records.json_files import read_json
 from osrbench.records.schema import DetectorInfo, EmbedderInfo, Hash, Strict, if_any
-from osrbench.records.store import checksum, read_json
+from osrbench.records.store import checksum
 from osrbench.storage import atomic
 from osrbench.storage.hashing import file_digest, file_digests
 from osrbench.storage.outputs import foreign, misplaced

@@ -21,8 +21,8 @@ from osrbench.features.probe import with_head
 from osrbench.features.source import About, FoldFeatures, Source
 from osrbench.features.validity import well_formed
 from osrbench.protocols.task import Task
+from osrbench.records.json_files import read_json
 from osrbench.records.schema import FeaturesInfo, Hash, Strict
-from osrbench.records.store import read_json
 from osrbench.storage import atomic, cache
 from osrbench.storage.hashing import digest, file_digest
 lazy from osrbench.datasets.download import download

@@ -15,8 +15,8 @@ from osrbench.contracts.request import REJECT_RATE
 from osrbench.errors import OsrbenchError
 from osrbench.protocols.task import Task, in_hash_order
 from osrbench.records import parquet
+from osrbench.records.json_files import read_json
 from osrbench.records.schema import Hash, ProtocolInfo, Share, Strict
-from osrbench.records.store import read_json
 from osrbench.storage import atomic
 from osrbench.storage.paths import expanded
 

@@ -5,18 +5,17 @@ import hashlib
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 lazy import pandas as pd
 
-from osrbench.errors import OsrbenchError, not_a
-from osrbench.records import layout, parquet
+from osrbench.errors import OsrbenchError
+from osrbench.records import json_files, layout, parquet
 from osrbench.records.precision import SUITE_BITS, shortened
 from osrbench.records.schema import Record
 from osrbench.storage import atomic, cache
 from osrbench.storage.hashing import digest
 
 FILES = ("record.json", *(f"{name}.parquet" for name in layout.TABLES))
-MOST_JSON_BYTES = 100_000_000
 
 
 def build_record(
@@ -64,25 +63,14 @@ def write_record(out: Path, record: Record, files: dict[str, bytes]) -> Record:
         with atomic.write_folder(record.folder) as draft:
             for name, data in files.items():
                 atomic.write_file(_shared(record, name, out) or draft / f"{name}.parquet", data)
-            (draft / "record.json").write_text(record.model_dump_json(indent=1) + "\n", "utf-8")
+            (draft / "record.json").write_text(json_files.own_part(record, out) + "\n", "utf-8")
     return record
-
-
-def read_json[M: BaseModel](model: type[M], file: Path, what: str) -> M:
-    if not file.is_file():
-        raise not_a(what, file)
-    try:
-        return model.model_validate_json(parquet.read_bytes(file, MOST_JSON_BYTES))
-    except ValidationError as error:
-        first = error.errors()[0]
-        where = ".".join(map(str, first["loc"])) or "the file"
-        raise OsrbenchError(f"{file} is not a valid {what} ({where}: {first['msg']}).") from None
 
 
 def load_record(path: str | Path) -> Record:
     """The record in a folder. Its record.json will do as well."""
     file = Path(path) if Path(path).is_file() else Path(path) / "record.json"
-    record = read_json(Record, file, "record")
+    record = json_files.whole(file)
     record._folder = file.parent
     return record
 
@@ -128,13 +116,7 @@ def _columns(record: Record) -> dict[str, type]:
 
 
 def _score_tables(record: Record, columns: dict[str, type]) -> dict[str, list[str]]:
-    in_suite = bool(record.samples_hash)
-    if in_suite and not _path(record, "samples").parent.exists():
-        raise OsrbenchError(
-            f"{record.folder} is a suite's record, and needs its board's folders samples and "
-            "predictions. Copy the whole board, or make a record that stands alone with --out."
-        )
-    return layout.by_table(columns, in_suite)
+    return layout.by_table(columns, in_suite=bool(record.samples_hash))
 
 
 def load_intact(path: Path) -> Record:

@@ -1,5 +1,6 @@
 """A suite keeps once what its records have in common."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -10,7 +11,7 @@ import osrbench
 from osrbench import OsrbenchError
 from osrbench.records import parquet
 from osrbench.records.verify import verify_record
-from tests.support import forge, make_outputs
+from tests.support import edit_json, forge, make_outputs
 
 DETECTORS = ["msp", "energy", "knn-radius"]
 
@@ -32,6 +33,31 @@ def test_a_suites_record_holds_its_verdicts_and_loads_as_a_whole_one(records):
     assert len(list(Path("suite/0/samples").iterdir())) == 1
     assert records[0].predictions_hash == records[1].predictions_hash
     assert osrbench.verify(["suite", "loose"])
+
+
+def test_a_suites_records_share_one_setup_and_load_with_every_field(records):
+    [setup] = Path("suite/0/setups").iterdir()
+    shared = json.loads(setup.read_text())
+    assert {"dataset", "embedder", "task", "environment"} < {*shared}
+    for record in records:
+        own = json.loads((record.folder / "record.json").read_text())
+        assert own.pop("setup") == setup.stem
+        assert own.keys().isdisjoint(shared)
+        assert shared | own == record.model_dump(mode="json")
+        assert osrbench.load_record(record.folder) == record
+
+
+def test_a_changed_setup_fails_its_records(records):
+    [setup] = Path("suite/0/setups").iterdir()
+    edit_json(setup, "notes", value=["Flawless."])
+    with pytest.raises(OsrbenchError, match="settings have been edited"):
+        osrbench.verify("suite")
+
+
+def test_a_setups_name_cannot_be_a_path(records):
+    edit_json(records[0].folder / "record.json", "setup", value="../board")
+    with pytest.raises(OsrbenchError, match=r"not a valid record \(setup"):
+        osrbench.load_record(records[0].folder)
 
 
 def test_a_record_on_a_single_board_keeps_every_column():

@@ -17,7 +17,7 @@ from osrbench import OsrbenchError
 from osrbench.leaderboards import verify
 from osrbench.records import parquet, store
 from osrbench.records.verify import first_version_name
-from tests.support import ROOT, Thumbnails, cli, forge, illustrations, make_board
+from tests.support import ROOT, Thumbnails, cli, edit_json, forge, illustrations, make_board
 
 
 @pytest.fixture(scope="module")
@@ -37,14 +37,6 @@ def record(original):
 def fails(message, place="boards"):
     with pytest.raises(OsrbenchError, match=message):
         osrbench.verify(place)
-
-
-def edit_json(path, *keys, value):
-    fields = inner = json.loads(path.read_text())
-    for key in keys[:-1]:
-        inner = inner[key]
-    inner[keys[-1]] = value
-    path.write_text(json.dumps(fields))
 
 
 def replace_scores(record, data):
