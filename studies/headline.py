@@ -1,6 +1,6 @@
 """The tables that sum up the published boards."""
 
-import functools
+import itertools
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,16 +12,15 @@ from osrbench.reports.wording import figure, gap
 
 BOARDS = Path(__file__).parents[1] / "leaderboards"
 DATASETS = {"pad-ufes-20": "PAD-UFES-20, SEK", "ham10000": "HAM10000, vasc"}
-BEST, BASELINE = ("supcon", "knn-fusion"), ("softmax", "max-logit")
+BEST, BASELINE = ("snn-dinov2", "knn-radius"), ("softmax", "max-logit")
 ENTRIES = (
     BEST,
-    ("snn-dinov2", "knn-radius"),
-    ("arpl", "knn-fusion"),
     ("snn-dinov2", "knn-fusion"),
     ("softmax", "knn-fusion"),
+    ("frozen", "max-logit"),
     BASELINE,
-    ("frozen", "knn-fusion"),
 )
+PAD, HAM = "skin/pad-ufes-20", "skin/ham10000"
 COLUMNS = {
     "near.oscr": "OSCR",
     "top1": "Top-1",
@@ -29,7 +28,8 @@ COLUMNS = {
     "near.ncs_at_mn5": "Lesions caught",
     "far.lfw.ncs_at_mn5": "Faces caught",
 }
-CORE = "knn-radius knn-fusion dbscan mahalanobis knn-probability openmax max-logit msp"
+CORE = "knn-radius knn-fusion knn-distance mahalanobis knn-probability max-logit energy msp"
+ON_FIVE_FOLDS = "knn-radius knn-fusion dbscan mahalanobis knn-probability openmax max-logit msp"
 LOSSES = ("supcon", "arpl", "arcface", "logit-norm", "outlier-exposure with tiny-imagenet-1000")
 SEEDS = (0, 1, 2)
 CLASSIC = {
@@ -52,11 +52,15 @@ def published(board, embedder, detector, seed=0):
     return min(records, key=lambda record: record.created)
 
 
-@functools.cache
-def on_the_suite(embedder, detector):
-    """An entry's row in the PAD-UFES-20 suite."""
-    [row] = named_entries([f"{embedder} + {detector}"], BOARDS / "skin/pad-ufes-20")
-    return replace(row, keys=list(COLUMNS))
+def on_suite(entries, suite="skin"):
+    """Each entry's row, by its embedder and detector."""
+    rows = named_entries([" + ".join(entry) for entry in entries], BOARDS / suite)
+    return {e: replace(row, keys=list(COLUMNS)) for e, row in zip(entries, rows, strict=True)}
+
+
+def lead(first, second, key):
+    found = difference(first, second, key)
+    return gap(found.value, found.low, found.high)
 
 
 def _name(entry):
@@ -66,46 +70,47 @@ def _name(entry):
 def headline():
     first, *others = COLUMNS.values()
     yield "Entry", first, "Worst task", *others
-    for entry in ENTRIES:
-        row = on_the_suite(*entry)
+    for entry, row in on_suite(ENTRIES).items():
         worst = row.cells[row.worst].figure.value
         first, *others = (figure(row.metrics[key]) for key in COLUMNS)
-        yield _name(entry), first, f"{100 * worst:.1f} ({row.worst})", *others
+        yield _name(entry), first, f"{100 * worst:.1f} ({Path(row.worst).name})", *others
 
 
 def by_class():
-    entries, keys = (BEST, BASELINE), ("near.oscr", "near.auroc", "near.ncs_at_mn5")
-    yield "Held out", "Entry", *(COLUMNS[key] for key in keys)
-    for name in on_the_suite(*entries[0]).cells:
-        for entry in entries:
-            metrics = on_the_suite(*entry).cells[name].metrics
-            yield name * (entry == entries[0]), _name(entry), *(figure(metrics[k]) for k in keys)
+    keys = ("near.oscr", "near.auroc", "near.ncs_at_mn5")
+    best, baseline = on_suite((BEST, BASELINE)).values()
+    yield "Held out", *(COLUMNS[key] for key in keys), "Baseline's OSCR", "Baseline's AUROC"
+    for name, cell in best.cells.items():
+        ours, theirs = cell.metrics, baseline.cells[name].metrics
+        yield name, *(figure(ours[k]) for k in keys), *(figure(theirs[k]) for k in keys[:2])
 
 
 def triplet_loss():
-    keys = ("near.oscr", "top1", "near.auroc")
-    yield "Detector", *(COLUMNS[key] for key in keys)
+    keys, embedders = ("near.oscr", "top1", "near.auroc"), ("snn-dinov2", "softmax")
+    rows = on_suite([*itertools.product(embedders, CORE.split())])
+    yield "Detector", *(COLUMNS[key] for key in keys), "OSCR, PAD-UFES-20", "OSCR, HAM10000"
     for name in CORE.split():
-        rows = [on_the_suite(embedder, name) for embedder in ("snn-dinov2", "softmax")]
-        gaps = (difference(*rows, key) for key in keys)
-        yield f"`{name}`", *(gap(each.value, each.low, each.high) for each in gaps)
+        pair = [rows[embedder, name] for embedder in embedders]
+        parts = [[t for t in pair[0].tasks if t.startswith(dataset)] for dataset in DATASETS]
+        yield (
+            f"`{name}`",
+            *(lead(*pair, key) for key in keys),
+            *(lead(*(row.on(tasks) for row in pair), keys[0]) for tasks in parts),
+        )
 
 
 def losses():
-    def oscr(embedder, detector):
-        return figure(on_the_suite(embedder, detector).metrics["near.oscr"])
-
-    keys, default = ("top1", "near.ncs_at_mn5"), on_the_suite("snn-dinov2", "knn-fusion")
+    keys, names = ("top1", "near.ncs_at_mn5"), ("snn-dinov2", "softmax", *LOSSES)
+    rows = on_suite([*itertools.product(names, ("knn-fusion", "max-logit"))], PAD)
     yield "Embedder", "OSCR", "Less `snn-dinov2`", *map(COLUMNS.get, keys), "OSCR of `max-logit`"
-    for name in ("snn-dinov2", "softmax", *LOSSES):
-        row = on_the_suite(name, "knn-fusion")
-        lead = difference(row, default, "near.oscr")
+    for name in names:
+        row, default = rows[name, "knn-fusion"], rows["snn-dinov2", "knn-fusion"]
         yield (
             f"`{name.split()[0]}`",
-            oscr(name, "knn-fusion"),
-            gap(lead.value, lead.low, lead.high) * (row is not default),
+            figure(row.figure),
+            lead(row, default, "near.oscr") * (row is not default),
             *(figure(row.metrics[key]) for key in keys),
-            oscr(name, "max-logit"),
+            figure(rows[name, "max-logit"].figure),
         )
 
 
@@ -126,6 +131,6 @@ def seeds():
         return replicates(osrbench.load_scores(published("pad-ufes-20", *entry)))["near.oscr"]
 
     yield "Detector", *(f"Seed {seed}" for seed in SEEDS), "Mean"
-    for name in CORE.split():
+    for name in ON_FIVE_FOLDS.split():
         gaps = [rounds("snn-dinov2", name, seed) - rounds("softmax", name, seed) for seed in SEEDS]
         yield f"`{name}`", *(gap(**interval(each)) for each in (*gaps, sum(gaps) / len(gaps)))
