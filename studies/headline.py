@@ -17,10 +17,9 @@ ENTRIES = (
     BEST,
     ("snn-dinov2", "knn-fusion"),
     ("softmax", "knn-fusion"),
-    ("frozen", "max-logit"),
+    ("frozen", "openmax"),
     BASELINE,
 )
-PAD, HAM = "skin/pad-ufes-20", "skin/ham10000"
 COLUMNS = {
     "near.oscr": "OSCR",
     "top1": "Top-1",
@@ -101,7 +100,7 @@ def triplet_loss():
 
 def losses():
     keys, names = ("top1", "near.ncs_at_mn5"), ("snn-dinov2", "softmax", *LOSSES)
-    rows = on_suite([*itertools.product(names, ("knn-fusion", "max-logit"))], PAD)
+    rows = on_suite([*itertools.product(names, ("knn-fusion", "max-logit"))], "skin/pad-ufes-20")
     yield "Embedder", "OSCR", "Less `snn-dinov2`", *map(COLUMNS.get, keys), "OSCR of `max-logit`"
     for name in names:
         row, default = rows[name, "knn-fusion"], rows["snn-dinov2", "knn-fusion"]
