@@ -72,7 +72,7 @@ def _columns(standings: Standings) -> list[Json]:
 
 
 def _verdict(best: Row, rivals: Sequence[Row], key: str) -> str:
-    """A lead counts only if it also holds on the tasks that nothing was tuned on."""
+    """A lead must hold on the tasks that nothing was tuned on, and agree with the marks of ties."""
 
     def least_lead(pairs: Iterable[tuple[Mean | None, Mean | None]]) -> int:
         gaps = (difference(ours, theirs, key) for ours, theirs in pairs if ours and theirs)
@@ -81,6 +81,8 @@ def _verdict(best: Row, rivals: Sequence[Row], key: str) -> str:
     lead = least_lead((best, row) for row in rivals)
     if lead > 0 and least_lead((best.held_back, row.held_back) for row in rivals) < 1:
         return "Not clearly. The best SNN leads, but not beyond doubt on the non-development tasks."
+    if lead > 0 and any(row.tied for row in rivals):
+        return "Not clearly. The best SNN leads, but not beyond doubt among so many entries."
     return {
         1: "Yes. The best SNN is ahead of every other kind of network here.",
         0: "Not clearly. These data cannot tell the best SNN from its strongest alternative.",

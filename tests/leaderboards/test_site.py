@@ -268,19 +268,23 @@ def test_an_accessibility_checker_finds_nothing_serious(page, name, width):
 
 
 @pytest.mark.parametrize(
-    ("lead", "held_back_lead", "key", "verdict"),
+    ("lead", "held_back_lead", "tied", "key", "verdict"),
     [
-        (0.2, 0.2, "top1", "Yes."),
-        (0.2, 0.01, "top1", "Not clearly. The best SNN leads"),
-        (0.01, 0.2, "top1", "Not clearly. These data"),
-        (0.2, 0.2, "mn", "No."),
+        (0.2, 0.2, False, "top1", "Yes."),
+        (0.2, 0.01, False, "top1", "Not clearly. The best SNN leads, but not beyond doubt on"),
+        (0.2, 0.2, True, "top1", "Not clearly. The best SNN leads, but not beyond doubt among"),
+        (0.01, 0.2, True, "top1", "Not clearly. These data"),
+        (0.2, 0.2, True, "mn", "No."),
     ],
 )
-def test_the_answer_is_yes_only_if_the_lead_holds_off_the_development_tasks(
-    lead, held_back_lead, key, verdict
+def test_the_answer_is_yes_only_if_the_lead_is_no_tie_and_holds_off_the_development_tasks(
+    lead, held_back_lead, tied, key, verdict
 ):
     def row(rounds, held_back=None):
-        return SimpleNamespace(rounds={key: rounds}, metrics={key: None}, held_back=held_back)
+        metrics = {key: None}
+        return SimpleNamespace(
+            rounds={key: rounds}, metrics=metrics, held_back=held_back, tied=tied
+        )
 
     noise = np.linspace(-0.1, 0.1, 99)
     best, rival = row(lead + noise, row(held_back_lead + noise)), row(0 * noise, row(0 * noise))
