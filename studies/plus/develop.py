@@ -1,4 +1,4 @@
-"""The trials behind snn-plus, on the skin suite's development tasks.
+"""Trials of other recipes, on the skin suite's development tasks.
 
 python -m studies.plus.develop
 """
