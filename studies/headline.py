@@ -51,10 +51,10 @@ def published(board, embedder, detector, seed=0):
     return min(records, key=lambda record: record.created)
 
 
-def on_suite(entries, suite="skin"):
+def on_suite(entries, suite="skin", keys=COLUMNS):
     """Each entry's row, by its embedder and detector."""
     rows = named_entries([" + ".join(entry) for entry in entries], BOARDS / suite)
-    return {e: replace(row, keys=list(COLUMNS)) for e, row in zip(entries, rows, strict=True)}
+    return {e: replace(row, keys=list(keys)) for e, row in zip(entries, rows, strict=True)}
 
 
 def lead(first, second, key):
@@ -115,11 +115,11 @@ def losses():
 
 def classic():
     detectors = ("max-logit", "knn-radius", "knn-fusion", "mahalanobis")
-    names = [f"frozen:image_size=112 + {name}" for name in detectors]
+    keys = ("top1", "near.auroc")
+    entries = [("frozen:image_size=112", name) for name in detectors]
     yield "Suite", "Top-1", *(f"`{name}`" for name in detectors)
     for suite, title in CLASSIC.items():
-        rows = named_entries(names, BOARDS / "classic" / suite)
-        found = [replace(row, keys=["top1", "near.auroc"]).metrics for row in rows]
+        found = [row.metrics for row in on_suite(entries, f"classic/{suite}", keys).values()]
         yield title, figure(found[0]["top1"]), *(figure(each["near.auroc"]) for each in found)
 
 

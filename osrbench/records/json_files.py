@@ -1,4 +1,4 @@
-"""Read checked JSON. In a suite, a record's comes in two files: its own, and a shared setup."""
+"""Checked JSON files. In a suite, a record has two: its own, and a shared setup."""
 
 import hashlib
 from collections.abc import Iterator
@@ -43,18 +43,20 @@ def _setup_file(records: Path, name: str) -> Path:
     return records.absolute().parent / "setups" / f"{name}.json"
 
 
-def own_part(record: Record, records: Path) -> str:
-    """The text of record.json. What a suite's records share is written beside `records`."""
-    if not record.samples_hash:
-        return record.model_dump_json(indent=1)
-    shared = {*Setup.model_fields}
-    setup = record.model_dump_json(indent=1, include=shared).encode() + b"\n"
-    name = hashlib.sha256(setup).hexdigest()[:16]
-    atomic.write_file(_setup_file(records, name), setup)
-    return to_json({"setup": name} | record.model_dump(mode="json", exclude=shared)).decode()
+def write(record: Record, file: Path, records: Path) -> None:
+    """Write a record.json. What a suite's records share goes beside the folder `records`."""
+    if record.samples_hash:
+        shared = {*Setup.model_fields}
+        setup = record.model_dump_json(indent=1, include=shared).encode() + b"\n"
+        name = hashlib.sha256(setup).hexdigest()[:16]
+        atomic.write_file(_setup_file(records, name), setup)
+        text = to_json({"setup": name} | record.model_dump(mode="json", exclude=shared)).decode()
+    else:
+        text = record.model_dump_json(indent=1)
+    file.write_text(text + "\n", "utf-8")
 
 
-def whole(file: Path) -> Record:
+def read(file: Path) -> Record:
     """The record of a record.json. Its checksum covers both parts."""
     parts = [own := read_json(_Part, file, "record")]
     if own.setup:

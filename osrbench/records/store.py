@@ -63,14 +63,14 @@ def write_record(out: Path, record: Record, files: dict[str, bytes]) -> Record:
         with atomic.write_folder(record.folder) as draft:
             for name, data in files.items():
                 atomic.write_file(_shared(record, name, out) or draft / f"{name}.parquet", data)
-            (draft / "record.json").write_text(json_files.own_part(record, out) + "\n", "utf-8")
+            json_files.write(record, draft / "record.json", out)
     return record
 
 
 def load_record(path: str | Path) -> Record:
     """The record in a folder. Its record.json will do as well."""
     file = Path(path) if Path(path).is_file() else Path(path) / "record.json"
-    record = json_files.whole(file)
+    record = json_files.read(file)
     record._folder = file.parent
     return record
 
