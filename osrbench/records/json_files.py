@@ -19,7 +19,7 @@ MOST_BYTES = 100_000_000
 class _Part(BaseModel):
     model_config = ConfigDict(extra="allow", defer_build=True)
 
-    setup: str | None = Field(None, pattern="^[0-9a-f]{16}$")
+    setup: str = Field("", pattern="^[0-9a-f]{16}$")
 
 
 @contextmanager

@@ -99,13 +99,13 @@ def sentences(record: Record) -> Iterator[str]:
         total = each.named + each.referred + each.missed
         if each.thresholds:
             yield (
-                f"Of {total:,} test samples of {each.name}, {each.named:,} were named, "
-                f"{each.referred:,} more were referred and {each.missed:,} were missed. "
+                f"Of {total:,} test samples of {each.name}, the model named {each.named:,}, "
+                f"referred {each.referred:,} more and missed {each.missed:,}. "
                 f"The aim was to name or refer {100 * each.rate:g}%."
             )
             yield from shortfall(each.name, each.rate, min(each.groups)) if each.groups else ()
         else:
             yield (
-                f"{each.name} is held out, so nothing was calibrated on it: {each.missed:,} of "
-                f"its {total:,} test samples were accepted as a class that is not protected."
+                f"{each.name} is held out, so nothing was calibrated on it. Of its {total:,} test "
+                f"samples, the model accepted {each.missed:,} as a class that is not protected."
             )

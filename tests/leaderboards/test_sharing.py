@@ -54,8 +54,9 @@ def test_a_changed_setup_fails_its_records(records):
         osrbench.verify("suite")
 
 
-def test_a_setups_name_cannot_be_a_path(records):
-    edit_json(records[0].folder / "record.json", "setup", value="../board")
+@pytest.mark.parametrize("name", ["../board", "", None])
+def test_a_setups_name_must_be_a_hash(records, name):
+    edit_json(records[0].folder / "record.json", "setup", value=name)
     with pytest.raises(OsrbenchError, match=r"not a valid record \(setup"):
         osrbench.load_record(records[0].folder)
 

@@ -53,7 +53,7 @@ def test_images_are_shown_only_when_asked_for_and_are_those_of_the_mistakes(reco
     plain = osrbench.report(record, "r.html", dataset="t.csv", by="Age").read_text()
     assert "image/jpeg" not in plain
     assert "images of patients" not in plain
-    assert all(text in plain for text in ("By age", "Reliability", "were missed"))
+    assert all(text in plain for text in ("By age", "Reliability", "more and missed"))
     page = osrbench.report(record, "r.html", dataset="t.csv", images=True).read_text()
     assert "images of patients" in page
     shown = re.findall(r'jpeg;base64,([^"]+)">\s*<figcaption>(\w+).*?<small>(.*?)<', page)
@@ -131,5 +131,5 @@ def test_the_terminal_says_what_became_of_a_protected_class():
     command = ("run", "--dataset", make_outputs(), "--unknown", "3", "--detector", "knn-radius")
     printed = cli(*command, "--protect", "1").stdout
     [record] = map(osrbench.load_record, Path("results").glob("*_knn-radius_*"))
-    assert f"{record.protections[0].missed} were missed" in printed
+    assert f"and missed {record.protections[0].missed}." in printed
     assert f"{100 * record.metrics['referred'].value:.1f} (" in printed.partition("Referrals")[2]
