@@ -7,7 +7,7 @@ from studies import headline
 from studies.clinic import tables as clinic
 from studies.comparisons import tables as comparisons
 from studies.method import tables as method
-from studies.plus.tables import trials
+from studies.plus.tables import pad_trials, trials
 from studies.reproduction import tables as reproduction
 
 ROOT = Path(__file__).parents[1]
@@ -22,7 +22,7 @@ PAGES = {
     ],
     "docs/clinic.md": clinic.TABLES,
     "docs/comparisons.md": comparisons.TABLES,
-    "docs/method.md": [*method.TABLES, trials],
+    "docs/method.md": [*method.TABLES, trials, pad_trials],
     "docs/reproduction.md": reproduction.TABLES,
 }
 

@@ -8,12 +8,13 @@ from pathlib import Path
 import osrbench
 
 SUITE, RECORDS = Path(__file__).parents[2] / "leaderboards/skin", Path(__file__).parent / "records"
-TASKS = [f"pad-ufes-20/{name}" for name in ("NEV", "SCC", "SEK")]
-TASKS += [f"ham10000/{name}" for name in ("bkl", "df", "vasc")]
+PAD = [f"pad-ufes-20/{name}" for name in ("NEV", "SCC", "SEK")]
+HAM = [f"ham10000/{name}" for name in ("bkl", "df", "vasc")]
 CHANGES = ("learning_rate=1e-4,head_rate_factor=10", "token_drop=0.5", "balance=weights")
 RECIPES = ("snn-dinov2", *(f"snn-dinov2:{change}" for change in CHANGES))
+TASKS = dict.fromkeys(RECIPES, PAD + HAM) | {"snn-plus": PAD}
 
 if __name__ == "__main__":
-    for recipe in RECIPES:
-        for task in TASKS:
+    for recipe, tasks in TASKS.items():
+        for task in tasks:
             osrbench.run(detector="knn-fusion", board=SUITE / task, embedder=recipe, out=RECORDS)

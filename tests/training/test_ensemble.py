@@ -43,3 +43,9 @@ def test_two_seeds_share_no_member():
     ensembles = (create("snn-ensemble", osrbench.Context(seed), **TINY) for seed in (0, 1))
     seeds = [member.context.seed for each in ensembles for member in each._unfitted()]
     assert len(set(seeds)) == 4
+
+
+def test_the_twin_of_snn_plus_differs_in_its_loss_alone():
+    snn, twin = create("snn-plus"), create("softmax-plus")
+    assert {name for name, value in snn.options.items() if twin.options[name] != value} == {"loss"}
+    assert (twin.loss, twin.members) == ("none", 3)
