@@ -1,4 +1,4 @@
-"""The stronger, slower recipe. docs/method.md says what each part earns."""
+"""The slower recipe and its twin. docs/method.md says what has been measured."""
 
 from osrbench_plugins.embedders.presets import DINOV2, SnnEnsemble
 
