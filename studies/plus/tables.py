@@ -23,7 +23,7 @@ def trials(dataset=""):
     yield "Recipe", *map(COLUMNS.get, KEYS)
     yield "`snn-dinov2`", *(figure(default.metrics[key]) for key in KEYS)
     for name, row in rows.items():
-        yield f"`{name.rpartition(':')[2]}`", *(lead(row, default, key) for key in KEYS)
+        yield f"`{name.removeprefix('snn-dinov2:')}`", *(lead(row, default, key) for key in KEYS)
 
 
 def pad_trials():
